@@ -55,6 +55,10 @@ pub struct Violation {
     pub message: String,
     /// The places involved, the most telling first, each with what happened there.
     pub places: Vec<(String, Origin)>,
+    /// More evidence, a sentence each.
+    pub notes: Vec<String>,
+    /// It is shown, and fails nothing.
+    pub is_warning: bool,
 }
 
 impl Violation {
@@ -65,6 +69,8 @@ impl Violation {
             check: check.into(),
             message: message.into(),
             places: Vec::new(),
+            notes: Vec::new(),
+            is_warning: false,
         }
     }
 
@@ -72,6 +78,20 @@ impl Violation {
     #[must_use]
     pub fn at(mut self, label: impl Into<String>, origin: Origin) -> Self {
         self.places.push((label.into(), origin));
+        self
+    }
+
+    /// Adds a sentence of evidence.
+    #[must_use]
+    pub fn note(mut self, text: impl Into<String>) -> Self {
+        self.notes.push(text.into());
+        self
+    }
+
+    /// Makes it a warning.
+    #[must_use]
+    pub fn as_warning(mut self) -> Self {
+        self.is_warning = true;
         self
     }
 }

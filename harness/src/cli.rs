@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::allow::Allowance;
 use crate::live::tunables::parse_setting;
 use crate::report::verdict::Demands;
 use crate::report::{Share, text};
@@ -40,6 +41,11 @@ enum Command {
     List {
         /// List only these, one name a line
         what: Option<Listing>,
+    },
+    /// Give a check's rule, its source and the usual fix
+    Explain {
+        /// A check, a family or a glob, as in leak/malloc or dma [default: list them all]
+        check: Option<String>,
     },
     /// Draft nicbench.toml, by finding which idle ports are cabled together
     Init(commands::Init),
@@ -99,6 +105,12 @@ pub struct Run {
     /// Stop at the first finding
     #[arg(long)]
     pub fail_fast: bool,
+    /// Also make the searches that take minutes
+    #[arg(long)]
+    pub thorough: bool,
+    /// Show a check's findings with your reason, and do not fail on them
+    #[arg(long = "allow", value_name = "CHECK=REASON")]
+    pub allowances: Vec<Allowance>,
     /// Soak: repeat the run with one seed after another for this long, as in 8h or 90s
     #[arg(long, value_name = "TIME", value_parser = parse_soak)]
     pub duration: Option<Duration>,
@@ -173,6 +185,7 @@ pub fn main(embedded: Embedded) -> ExitCode {
         Command::Merge(options) => commands::merge::merge(&options),
         Command::Init(options) => commands::init(&options, embedded),
         Command::Tool(tool) => tool.run(embedded),
+        Command::Explain { check } => commands::explain(check.as_deref()),
         Command::List { what } => commands::list(what, embedded),
         Command::Devices(options) => commands::devices::devices(&options, embedded),
         Command::Doctor(options) => commands::doctor::doctor(&options, embedded),

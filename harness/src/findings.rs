@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use control::evidence::{Origin, STACK_IMAGE, Violation};
 
-use crate::report::{Finding, Place};
+use crate::allow::{self, Allowance};
+use crate::report::{Allowed, Finding, Place};
 use crate::symbols::{Site, Symbols, is_driver_source};
 
 /// How many callers of a finding's site are shown.
@@ -18,6 +19,9 @@ pub struct Findings {
     pub symbols: Rc<Symbols>,
     reproduce: String,
     pub list: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+    pub allowed: Vec<Allowed>,
+    pub allowances: Vec<Allowance>,
     seen: u64,
 }
 
@@ -27,11 +31,14 @@ impl Findings {
             symbols,
             reproduce,
             list: Vec::new(),
+            warnings: Vec::new(),
+            allowed: Vec::new(),
+            allowances: Vec::new(),
             seen: 0,
         }
     }
 
-    /// How many violations were added, repeats included.
+    /// How many violations were added, with repeats and allowed ones, but no warnings.
     pub fn seen(&self) -> u64 {
         self.seen
     }
@@ -46,32 +53,24 @@ impl Findings {
 
     /// Adds a finding, unless one has its check and site already. Returns whether it was new.
     pub fn add(&mut self, violation: Violation, cycle: Option<u32>, notes: Vec<String>) -> bool {
-        self.seen += 1;
+        self.seen += u64::from(!violation.is_warning);
         let places = self.places(&violation);
-        let site = places.first().map(|place| place.site.clone());
-        let Violation { check, message, .. } = violation;
-        if let Some(known) = self
-            .list
-            .iter_mut()
-            .find(|known| known.check == check && known.site == site)
-        {
-            known.count += 1;
-            return false;
+        let reason = allow::find(&self.allowances, &violation).map(|it| it.reason.clone());
+        let finding = Finding {
+            check: violation.check,
+            message: violation.message,
+            site: places.first().map(|place| place.site.clone()),
+            places,
+            notes: [violation.notes, notes].concat(),
+            cycle,
+            count: 1,
+            reproduce: self.reproduce.clone(),
+        };
+        match reason {
+            Some(reason) => add_or_count(&mut self.allowed, Allowed { finding, reason }),
+            None if violation.is_warning => add_or_count(&mut self.warnings, finding),
+            None => add_or_count(&mut self.list, finding),
         }
-        if self.list.len() < MAX_FINDINGS {
-            let reproduce = self.reproduce.clone();
-            self.list.push(Finding {
-                check,
-                message,
-                site,
-                places,
-                notes,
-                cycle,
-                count: 1,
-                reproduce,
-            });
-        }
-        true
     }
 
     fn places(&self, violation: &Violation) -> Vec<Place> {
@@ -123,4 +122,17 @@ impl Findings {
         };
         found.into_iter().map(place).collect()
     }
+}
+
+/// Adds a finding to a list, or to the count of the one there with its check and site. Returns
+/// whether it was new.
+pub fn add_or_count<T: AsMut<Finding>>(list: &mut Vec<T>, mut new: T) -> bool {
+    let finding = new.as_mut();
+    let mut known = list.iter_mut().map(T::as_mut);
+    if let Some(known) = known.find(|known| known.is_same_as(finding)) {
+        known.count += finding.count;
+        return false;
+    }
+    list.extend((list.len() < MAX_FINDINGS).then_some(new));
+    true
 }

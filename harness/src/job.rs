@@ -74,6 +74,8 @@ impl Job<'_> {
             failed_rounds: 0,
             measured: Measurements::default(),
             findings: Vec::new(),
+            warnings: Vec::new(),
+            allowed: Vec::new(),
             log: None,
             capture: None,
             setup: Default::default(),
@@ -171,6 +173,9 @@ impl Job<'_> {
     ) -> Result<Option<Bench>> {
         bench.capture = Default::default();
         let symbols = bench.control.symbols.clone();
+        bench.control.allowances = around.options.allowances.clone();
+        let mut findings = Findings::new(symbols, self.reproduce(around.options));
+        findings.allowances = around.options.allowances.clone();
         let mut session = Session {
             bench,
             options: around.options,
@@ -178,7 +183,8 @@ impl Job<'_> {
             scenario: self.scenario.name,
             emulator_faults: &self.emulator_faults,
             skipped: None,
-            findings: Findings::new(symbols, self.reproduce(around.options)),
+            ended_early: false,
+            findings,
             measured: Measurements::default(),
             cycle: None,
             doing: "its start",
@@ -202,7 +208,7 @@ impl Job<'_> {
         let mut concluded = rig.conclude(control, wires, &session.findings.list);
         let has_failed =
             !(ran.is_ok() && session.findings.list.is_empty() && control.violations.is_empty());
-        let is_last = has_failed || (place.is_last)();
+        let is_last = has_failed || session.findings.seen() > 0 || (place.is_last)();
         if concluded.is_err() {
             session.findings.list.clear();
         }
@@ -220,7 +226,19 @@ impl Job<'_> {
         );
         let setup = session.bench.rig.setup().into_iter();
         finished.result.setup = setup.map(|(key, fact)| (key.into(), fact)).collect();
-        finished.result.reason = session.skipped;
+        finished.result.reason = session.skipped.or_else(|| {
+            let cause = session
+                .findings
+                .allowed
+                .last()
+                .filter(|_| session.ended_early)?;
+            Some(format!(
+                "it ended early at {}, which is allowed",
+                cause.finding.check
+            ))
+        });
+        finished.result.warnings = session.findings.warnings;
+        finished.result.allowed = session.findings.allowed;
         finished.result.measured = session.measured;
         finished.result.findings = session.findings.list;
         concluded
@@ -276,6 +294,9 @@ impl Job<'_> {
         for (name, value) in &options.settings {
             option("set", format!("{name}={value}"));
         }
+        for allowance in &options.allowances {
+            option("allow", allowance.to_string());
+        }
         if let (Some(file), Target::Lab(_)) = (&options.lab, self.target) {
             option("lab", file.display().to_string());
         }
@@ -288,6 +309,7 @@ impl Job<'_> {
             option("kernel", kernel.display().to_string());
         }
         for (is_given, flag) in [
+            (options.thorough, "--thorough"),
             (options.try_emulator_faults, "--try-emulator-faults"),
             (options.allow_nvm_writes, "--allow-nvm-writes"),
         ] {

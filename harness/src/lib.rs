@@ -2,12 +2,14 @@
 //!
 //! The harness judges a driver from outside its process, through three handles: control, wire and rig.
 
+mod allow;
 mod bench;
 mod checks;
 mod cli;
 mod commands;
 mod drivers;
 mod error;
+mod explain;
 mod findings;
 mod frames;
 mod job;

@@ -42,6 +42,10 @@ pub struct Violation {
     pub message: String,
     /// The places involved, the most telling first, each with what happened there.
     pub places: Vec<(&'static str, Origin)>,
+    /// More evidence, a sentence each.
+    pub notes: Vec<String>,
+    /// It is shown, and fails nothing.
+    pub is_warning: bool,
 }
 
 impl Violation {
@@ -51,6 +55,8 @@ impl Violation {
             check,
             message: message.into(),
             places: Vec::new(),
+            notes: Vec::new(),
+            is_warning: false,
         }
     }
 
@@ -73,6 +79,18 @@ impl Violation {
     /// Adds the present place.
     pub fn here(self, label: &'static str) -> Self {
         self.at(label, Backtrace::capture())
+    }
+
+    /// Adds a sentence of evidence.
+    pub fn note(mut self, text: impl Into<String>) -> Self {
+        self.notes.push(text.into());
+        self
+    }
+
+    /// Makes it a warning.
+    pub fn as_warning(mut self) -> Self {
+        self.is_warning = true;
+        self
     }
 
     /// Records it, and lets the stack go on.

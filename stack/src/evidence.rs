@@ -33,6 +33,8 @@ pub fn violation(seen: kern::Violation) -> Violation {
         },
         check: seen.check.into(),
         message: cut(&seen.message, MAX_TEXT).into(),
+        notes: Vec::from_iter(seen.notes.iter().map(|note| cut(note, MAX_TEXT).into())),
+        is_warning: seen.is_warning,
         places: seen
             .places
             .into_iter()

@@ -12,6 +12,7 @@ use control::stack::{Device, Reply, Request};
 
 use super::{Halt, Step};
 use crate::Embedded;
+use crate::allow::{self, Allowance};
 use crate::error::Error;
 use crate::symbols::{Elf, Symbols};
 
@@ -29,6 +30,9 @@ pub struct Control {
     running: bool,
     /// What the stack has reported, and no one has taken yet.
     pub violations: Vec<Violation>,
+    /// The same for warnings and allowed checks, which must not end a scenario.
+    pub asides: Vec<Violation>,
+    pub allowances: Vec<Allowance>,
 }
 
 /// Makes a request, and takes the contents of the reply that belongs to it.
@@ -57,6 +61,8 @@ impl Control {
             modules: BTreeMap::new(),
             running: false,
             violations: Vec::new(),
+            asides: Vec::new(),
+            allowances: Vec::new(),
         }
     }
 
@@ -75,10 +81,19 @@ impl Control {
         }
     }
 
+    /// Keeps a violation until a scenario takes it.
+    pub fn report(&mut self, violation: Violation) {
+        if violation.is_warning || allow::find(&self.allowances, &violation).is_some() {
+            self.asides.push(violation);
+        } else {
+            self.violations.push(violation);
+        }
+    }
+
     fn answer_to(&mut self, order: Order) -> Step<Reply> {
         match self.order(order)? {
             Report::Answer(answer) => {
-                self.violations.extend(answer.violations);
+                answer.violations.into_iter().for_each(|it| self.report(it));
                 answer.result.map_err(Halt::Refused)
             }
             other => Err(out_of_step(other)),

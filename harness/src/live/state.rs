@@ -223,6 +223,10 @@ impl Live {
             self.log.write(log::ERROR, &note);
             self.remarks.notes.push(note);
         }
+        for warning in std::mem::take(&mut self.bench.control.asides) {
+            let shown = self.log_finding(warning);
+            self.remarks.findings.push(shown);
+        }
         let violations = std::mem::take(&mut self.bench.control.violations);
         let not_the_drivers = violations
             .into_iter()
@@ -288,7 +292,10 @@ impl Live {
     pub(super) fn log_finding(&self, violation: Violation) -> String {
         let mut findings = Findings::new(self.bench.control.symbols.clone(), String::new());
         findings.add(violation, None, Vec::new());
-        let shown: String = findings.list.iter().map(text::render_evidence).collect();
+        let render = |level| move |finding| text::render_evidence(level, finding);
+        let errors = findings.list.iter().map(render(text::Level::Error));
+        let warnings = findings.warnings.iter().map(render(text::Level::Warning));
+        let shown: String = errors.chain(warnings).collect();
         self.log.write(
             log::ERROR,
             &anstream::adapter::strip_str(&shown).to_string(),

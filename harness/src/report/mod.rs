@@ -66,6 +66,10 @@ pub struct TestResult {
     #[serde(flatten)]
     pub measured: Measurements,
     pub findings: Vec<Finding>,
+    /// Of rules that are too weakly proved to fail a driver.
+    pub warnings: Vec<Finding>,
+    /// What `--allow` excused.
+    pub allowed: Vec<Allowed>,
     /// Relative to the report.
     pub log: Option<String>,
     /// The pcapng file of a failure, likewise.
@@ -163,6 +167,32 @@ pub struct Finding {
     /// How often it was seen.
     pub count: u64,
     pub reproduce: String,
+}
+
+impl Finding {
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        (&self.check, &self.site) == (&other.check, &other.site)
+    }
+}
+
+impl AsMut<Self> for Finding {
+    fn as_mut(&mut self) -> &mut Self {
+        self
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Allowed {
+    #[serde(flatten)]
+    pub finding: Finding,
+    /// The user's.
+    pub reason: String,
+}
+
+impl AsMut<Finding> for Allowed {
+    fn as_mut(&mut self) -> &mut Finding {
+        &mut self.finding
+    }
 }
 
 /// A line of the driver's source, and what happened there.

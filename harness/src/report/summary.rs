@@ -2,7 +2,9 @@
 
 use std::fmt::Write;
 
-use super::text::{BOLD, YELLOW, columns, diagnostic, inline, one_line, subject, verdict};
+use super::text::{
+    BOLD, Level, YELLOW, columns, inline, one_line, render_evidence, render_notes, subject, verdict,
+};
 use super::{Finding, Outcome, Report, TestResult};
 
 /// A list names this many, and counts the rest. The report has them all.
@@ -64,6 +66,13 @@ pub fn render(report: &Report) -> String {
     let rounds = rounds
         .filter(|&most| most > 1)
         .map(|most| format!(", {most} rounds"));
+    if let Some(first) = report.results.iter().flat_map(|it| &it.findings).next() {
+        let check = one_line(&first.check);
+        let _ = writeln!(
+            text,
+            "`nicbench explain {check}` gives the rule and the usual fix"
+        );
+    }
     text + &format!(
         "{passed} passed, {failed} failed, {skipped} skipped, {errors} could not be judged (seed {}{}{})\n",
         report.seed,
@@ -79,21 +88,34 @@ fn count<'r>(results: impl IntoIterator<Item = &'r TestResult>, outcome: Outcome
         .count()
 }
 
+/// A finding, with the user's reason if it is allowed, and the result that has it.
+type Sighting<'r> = (&'r Finding, Option<&'r String>, &'r TestResult);
+
+/// Errors come first, then warnings, then what is allowed.
 fn findings(report: &Report) -> String {
-    let all = report.results.iter().flat_map(|result| {
-        result.findings.iter().map(move |finding| {
+    let mut levels = [Level::Error, Level::Warning, Level::Allowed].map(|it| (it, Vec::new()));
+    for result in &report.results {
+        let [(_, errors), (_, warnings), (_, allowed)] = &mut levels;
+        errors.extend(result.findings.iter().map(|it| (it, None, result)));
+        warnings.extend(result.warnings.iter().map(|it| (it, None, result)));
+        let excused = result.allowed.iter();
+        allowed.extend(excused.map(|it| (&it.finding, Some(&it.reason), result)));
+    }
+    let render = |(level, all): (Level, Vec<Sighting<'_>>)| {
+        let keyed = all.into_iter().map(|seen @ (finding, ..)| {
             let place = finding.site.as_ref().unwrap_or(&finding.message);
-            ((&finding.check, place), (finding, result))
-        })
-    });
-    grouped(all).iter().map(|(_, seen)| finding(seen)).collect()
+            ((&finding.check, place), seen)
+        });
+        String::from_iter(grouped(keyed).iter().map(|(_, seen)| finding(level, seen)))
+    };
+    levels.map(render).concat()
 }
 
 /// One finding, with each result that has it.
-fn finding(seen: &[(&Finding, &TestResult)]) -> String {
-    let (first, result) = seen[0];
-    let subjects = distinct(seen.iter().map(|(_, result)| subject(result)));
-    let scenarios = distinct(seen.iter().map(|(_, result)| result.scenario.clone()));
+fn finding(level: Level, seen: &[Sighting<'_>]) -> String {
+    let (first, reason, result) = seen[0];
+    let subjects = distinct(seen.iter().map(|(.., result)| subject(result)));
+    let scenarios = distinct(seen.iter().map(|(.., result)| result.scenario.clone()));
     let mut when = first.cycle.map_or(format!("in {}", scenarios[0]), |cycle| {
         format!("first in cycle {cycle}")
     });
@@ -104,12 +126,12 @@ fn finding(seen: &[(&Finding, &TestResult)]) -> String {
             result.failed_rounds, result.rounds
         );
     }
-    let mut notes = first.notes.clone();
+    let mut notes = Vec::from_iter(reason.map(|reason| format!("allowed: {reason}")));
     notes.push(format!("seen with {}, {when}", subjects[0]));
     notes.extend((subjects.len() > 1).then(|| format!("also with {}", list(&subjects[1..]))));
     notes.extend((scenarios.len() > 1).then(|| format!("also in {}", list(&scenarios[1..]))));
     notes.push(format!("reproduce: {}", first.reproduce));
-    diagnostic(&first.check, &first.message, &first.places, &notes)
+    render_evidence(level, first) + &render_notes(&notes) + "\n"
 }
 
 fn table(report: &Report) -> String {

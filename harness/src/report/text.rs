@@ -7,7 +7,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::{Finding, Outcome, Place, TestResult};
 
-pub(super) const BOLD: Style = Style::new().bold();
+pub const BOLD: Style = Style::new().bold();
 const RED: Style = AnsiColor::Red.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
 pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
@@ -113,23 +113,39 @@ pub fn round_line(round: u64, seed: u64, failures: usize) -> String {
     format!("round {round} is done (seed {seed}); {failures} failed so far")
 }
 
-/// A finding's rule, message and places.
-pub fn render_evidence(finding: &Finding) -> String {
-    evidence(&finding.check, &finding.message, &finding.places)
+/// What a finding does to the verdict.
+#[derive(Clone, Copy)]
+pub enum Level {
+    Error,
+    Warning,
+    Allowed,
+}
+
+/// A finding's rule, message, places and notes.
+pub fn render_evidence(level: Level, finding: &Finding) -> String {
+    evidence(level, &finding.check, &finding.message, &finding.places)
+        + &render_notes(&finding.notes)
 }
 
 /// A broken rule with its places and notes, and an empty line.
 pub fn diagnostic(check: &str, message: &str, places: &[Place], notes: &[String]) -> String {
-    let mut text = evidence(check, message, places);
-    for note in notes {
-        let _ = writeln!(text, "   {BLUE}={BLUE:#} {}", inline(note));
-    }
-    text + "\n"
+    evidence(Level::Error, check, message, places) + &render_notes(notes) + "\n"
 }
 
-fn evidence(check: &str, message: &str, places: &[Place]) -> String {
+pub(super) fn render_notes(notes: &[String]) -> String {
+    let line = |note: &String| format!("   {BLUE}={BLUE:#} {}\n", inline(note));
+    notes.iter().map(line).collect()
+}
+
+fn evidence(level: Level, check: &str, message: &str, places: &[Place]) -> String {
+    let (style, word) = match level {
+        Level::Error => (RED, "error"),
+        Level::Warning => (YELLOW, "warning"),
+        Level::Allowed => (YELLOW, "allowed"),
+    };
     let mut text = format!(
-        "{RED}error[{check}]{RED:#}{BOLD}: {}{BOLD:#}\n",
+        "{style}{word}[{}]{style:#}{BOLD}: {}{BOLD:#}\n",
+        one_line(check),
         inline(message)
     );
     let width = places

@@ -122,7 +122,8 @@ pub fn run(session: &mut Session<'_>) -> Result<()> {
         // After any finding the next cycle gets a fresh stack and a reset device, so that it is
         // judged on its own.
         needs_stack = cycles.session.findings.seen() > seen;
-        if needs_stack && (fail_fast || cycles.cannot_go_on) {
+        let has_failed = !cycles.session.findings.list.is_empty();
+        if needs_stack && (fail_fast && has_failed || cycles.cannot_go_on) {
             break;
         }
         if number < total && (cycles.session.must_stop)() {

@@ -15,10 +15,10 @@ mod tuning;
 pub use cycles::CUT_SHORT;
 pub use session::Session;
 use trial::Trial;
-use wildmatch::WildMatch;
 
 use crate::bench::Step;
 use crate::error::{Error, Result};
+use crate::explain;
 
 pub struct Scenario {
     pub name: &'static str,
@@ -90,12 +90,7 @@ pub fn all() -> impl Iterator<Item = &'static Scenario> {
 
 /// The scenarios that match any of the globs, or all if there are none.
 pub fn select(globs: &[String]) -> Result<Vec<&'static Scenario>> {
-    // A family goes by its name too, with or without the slash.
-    let matches = |glob: &String, scenario: &Scenario| {
-        let family = scenario.name.split('/').next().unwrap_or_default();
-        WildMatch::new_case_insensitive(glob).matches(scenario.name)
-            || glob.trim_end_matches('/').eq_ignore_ascii_case(family)
-    };
+    let matches = |glob: &String, scenario: &Scenario| explain::matches(glob, scenario.name);
     if let Some(glob) = globs
         .iter()
         .find(|glob| !all().any(|scenario| matches(glob, scenario)))

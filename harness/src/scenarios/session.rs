@@ -37,6 +37,8 @@ pub struct Session<'a> {
     pub emulator_faults: &'a EmulatorFaults,
     /// Why nothing was judged, if so.
     pub skipped: Option<String>,
+    /// A violation kept some of the scenario from running. That is no pass, even if it is allowed.
+    pub ended_early: bool,
     pub findings: Findings,
     pub measured: Measurements,
     /// From 1, while a cycle runs.
@@ -214,6 +216,9 @@ impl Session<'_> {
 
     /// Records what was reported. `notes` go to the last finding. Returns whether that was new.
     fn record_reported(&mut self, notes: Vec<String>) -> Result<bool> {
+        for aside in std::mem::take(&mut self.bench.control.asides) {
+            self.record(aside, Vec::new())?;
+        }
         let mut folded = causes::fold(std::mem::take(&mut self.bench.control.violations));
         if let Some((_, last_notes)) = folded.last_mut() {
             last_notes.extend(notes);
@@ -242,6 +247,7 @@ impl Session<'_> {
                 return self.record_violations().and(Err(Error::Lab(message)));
             }
         };
+        self.ended_early = true;
         // A thread that hangs shows at first only as frames that are lost.
         self.bench.control.violations.push(violation);
         self.record_reported(notes)

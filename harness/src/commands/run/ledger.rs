@@ -2,6 +2,7 @@
 
 use super::schedule::Turn;
 use crate::cli::Run;
+use crate::findings::add_or_count;
 use crate::job::{Finished, Job};
 use crate::report::{Finding, Outcome, TestResult};
 use crate::scenarios::CUT_SHORT;
@@ -58,7 +59,7 @@ impl<'j> Ledger<'j> {
     pub fn is_news(&self, index: usize, result: &TestResult) -> bool {
         let entry = &self.entries[index];
         entry.result().is_none_or(|known| {
-            let is_new = |finding| !known.findings.iter().any(|old| is_same(old, finding));
+            let is_new = |finding| !known.findings.iter().any(|old| old.is_same_as(finding));
             let breaks_a_new_rule =
                 |finding: &Finding| known.findings.iter().all(|old| old.check != finding.check);
             result.outcome == Outcome::Error
@@ -122,10 +123,6 @@ impl Entry<'_> {
     }
 }
 
-fn is_same(one: &Finding, other: &Finding) -> bool {
-    (&one.check, &one.site) == (&other.check, &other.site)
-}
-
 /// Adds a later round to a result. Its new findings are taken only if its files are kept.
 fn fold(total: &mut TestResult, round: TestResult, is_evidence: bool) {
     let (sum, more) = (&mut total.measured, round.measured);
@@ -156,12 +153,22 @@ fn fold(total: &mut TestResult, round: TestResult, is_evidence: bool) {
         total.setup = round.setup;
     }
 
+    for warning in round.warnings {
+        add_or_count(&mut total.warnings, warning);
+    }
+    for allowed in round.allowed {
+        add_or_count(&mut total.allowed, allowed);
+    }
     let is_first_failure = total.findings.is_empty();
     if is_first_failure && is_evidence {
         total.capture = round.capture;
     }
     for mut finding in round.findings {
-        match total.findings.iter_mut().find(|old| is_same(old, &finding)) {
+        match total
+            .findings
+            .iter_mut()
+            .find(|old| old.is_same_as(&finding))
+        {
             Some(known) => known.count += finding.count,
             None if is_evidence => {
                 let log = round

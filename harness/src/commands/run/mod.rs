@@ -21,7 +21,7 @@ use crate::report::verdict::{self, Requirement};
 use crate::report::{FORMAT, Output, Report, text};
 use crate::targets::Guests;
 use crate::targets::lab::LabPorts;
-use crate::{Embedded, drivers, scenarios};
+use crate::{Embedded, allow, drivers, scenarios};
 
 /// The report is rewritten at most this often while results come in.
 const PUBLISH_EVERY: Duration = Duration::from_secs(1);
@@ -92,6 +92,11 @@ pub fn run(options: &Run, embedded: Embedded) -> Result<Status> {
         (true, true) => "not run, because --duration was up",
         (true, false) => "not run, because of --fail-fast",
     });
+    if options.partition.is_none() {
+        report
+            .notes
+            .extend(allow::unused(&options.allowances, &report.results));
+    }
     let mut unread = ledger.unread_settings(options);
     if let Some(partition) = &mut report.partition {
         // Another share may read them, so the merge decides.

@@ -219,6 +219,7 @@ pub fn take_share(
         Vec::from_iter(scenarios.iter().map(|scenario| scenario.name)),
         options.cycles,
         options.settings,
+        options.thorough,
     ]);
     Ok(Partition {
         share,

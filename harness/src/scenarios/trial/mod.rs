@@ -83,6 +83,7 @@ impl Trial<'_, '_> {
             Ok(()) => {}
             Err(Halt::Skip(reason)) => self.session.skipped = Some(reason),
             Err(Halt::Broke(violation)) => {
+                self.session.ended_early = true;
                 // A DMA fault is a likely cause, and causes come first.
                 self.session.bench.collect_dma_faults()?;
                 self.session.bench.control.violations.push(violation);
