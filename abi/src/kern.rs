@@ -158,4 +158,16 @@ pub struct Services {
     pub etap_get_info: unsafe extern "C" fn(info: *mut Info) -> KernReturn,
     /// Empties and resizes the monitored buffer.
     pub etap_mon_reconfig: extern "C" fn(records: usize) -> KernReturn,
+
+    /// Says whether an allocation whose failure the caller handles may go ahead. `malloc` itself
+    /// is never failed on purpose.
+    pub malloc_permit: extern "C" fn() -> Errno,
+    /// Declares `debug.fail_point.NAME`.
+    pub fail_point_create: unsafe extern "C" fn(name: Str, point: *mut Handle) -> Errno,
+    /// Passes a fail point as a step that can fail.
+    pub fail_point_check: unsafe extern "C" fn(point: Handle) -> Errno,
+    /// Passes a fail point. Returns true, and gives the argument, if a `return` fires.
+    pub fail_point_value: unsafe extern "C" fn(point: Handle, value: *mut i32) -> bool,
+    /// Withdraws a fail point.
+    pub fail_point_destroy: unsafe extern "C" fn(point: Handle),
 }

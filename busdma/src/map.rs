@@ -52,7 +52,9 @@ impl Map {
             access: Access::Read,
             entry: None,
         };
-        KBox::new(M_BUSDMA, state).map(Self)
+        kern::fail_point::DMA_MAP
+            .guard(|| KBox::new(M_BUSDMA, state))
+            .map(Self)
     }
 
     /// Whether buffers are loaded.
@@ -80,7 +82,7 @@ impl Map {
         let state = &mut *self.0;
         let first = segments.len();
         state.access = access;
-        let loaded = state.add_all(buffers, segments, first);
+        let loaded = kern::fail_point::DMA_LOAD.guard(|| state.add_all(buffers, segments, first));
         if loaded.is_err() {
             segments.truncate(first);
             state.release();

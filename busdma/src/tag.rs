@@ -22,7 +22,7 @@ impl Tag {
         Ok(Self {
             _resource: Resource::new(Kind::DmaTag, ""),
             domain: domain.clone(),
-            limits: KBox::new(M_BUSDMA, limits)?,
+            limits: kern::fail_point::DMA_TAG.guard(|| KBox::new(M_BUSDMA, limits))?,
         })
     }
 

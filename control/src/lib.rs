@@ -7,6 +7,7 @@ pub mod agent;
 pub mod census;
 pub mod etap;
 pub mod evidence;
+pub mod fault;
 pub mod framing;
 pub mod journal;
 pub mod lock_trace;

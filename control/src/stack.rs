@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::census::{Census, Holding, MemoryStatistics};
 use crate::evidence::{Origin, Violation};
+use crate::fault::{Aim, Aimed};
 use crate::port::{Interface, Link, Packet, PortRequest, Statistics, Status, WireRequest};
 use crate::{Build, Bytes};
 
@@ -70,6 +71,16 @@ pub enum Request {
     Memory,
     /// Sets or unsets a tunable, and the sysctl of its name.
     Set(String, Option<i64>),
+    /// Sets a fail point, by its bare name and in fail(9)'s grammar.
+    FailPoint(String, String),
+    /// The sysctl and the setting of each: [`Reply::FailPoints`].
+    FailPoints,
+    /// Has one of the calls that can fail do so.
+    Aim(Aim),
+    /// The same, and all that follow it fail too.
+    AimLasting(Aim),
+    /// Ends an aim: [`Reply::Aimed`].
+    Disarm,
     /// The tunables that nothing has read: [`Reply::Names`].
     UnreadTunables,
     /// Loads a module and attaches it, or does neither: [`Reply::Mounted`].
@@ -133,6 +144,8 @@ pub enum Reply {
     Status(Vec<Status>),
     Etap(Box<crate::etap::Snapshot>),
     Sysctls(BTreeMap<String, i64>),
+    FailPoints(BTreeMap<String, String>),
+    Aimed(Aimed),
     Memory(MemoryStatistics),
 }
 

@@ -8,7 +8,7 @@ use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::allow::Allowance;
-use crate::live::tunables::parse_setting;
+use crate::live::tunables::{Value, parse_setting};
 use crate::report::verdict::Demands;
 use crate::report::{Share, text};
 use crate::targets::{GuestOptions, Selection};
@@ -93,9 +93,9 @@ pub struct Run {
     /// Decides the frames and, on a model, the whole run
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
-    /// Set a tunable or sysctl before each mount
+    /// Set a tunable, sysctl or fail point before each mount
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = parse_setting)]
-    pub settings: Vec<(String, i64)>,
+    pub settings: Vec<(String, Value)>,
     /// The folder for report.json and the logs
     #[arg(long, value_name = "DIR", default_value = "nicbench-out")]
     pub out: PathBuf,

@@ -101,6 +101,7 @@ impl Interface {
         interface.handlers = Some(Handlers::start(to.device, &layout.plan, context)?);
         context.driver.attach_post()?;
         context.check(Moment::Control, None);
+        kern::fail_point::went_on();
         to.ifnet.attach(
             layout.abilities,
             Arc::downgrade(context) as Weak<dyn net::Methods>,

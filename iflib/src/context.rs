@@ -70,6 +70,7 @@ impl Context {
                 .fetch_or(causes.contains(Causes::QUEUES), Ordering::SeqCst);
             return;
         }
+        kern::fail_point::IFLIB_INTERRUPT.pass();
         if causes.contains(Causes::LINK) {
             self.link_task.enqueue();
         }

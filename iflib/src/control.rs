@@ -57,6 +57,7 @@ impl Context {
         self.queues
             .iter()
             .for_each(|pair| pair.tx.lock().activate(Some(&control.settings)));
+        kern::fail_point::went_on();
         self.running.store(true, Ordering::SeqCst);
         // A late interrupt from before a stop can swallow the one for the first frames.
         self.pass_gates();

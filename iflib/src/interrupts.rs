@@ -6,7 +6,7 @@ use abi::iflib::{InterruptMode, Plan};
 use device::{Device, InterruptKind, Interrupts};
 use kern::census::{Kind, Resource};
 use kern::thread::{self, JoinHandle};
-use kern::{Errno, Monitor, Violation};
+use kern::{Errno, Monitor, Violation, fail_point};
 
 use crate::context::Context;
 
@@ -39,6 +39,7 @@ impl Handlers {
         plan: &Plan,
         context: &Arc<Context>,
     ) -> Result<Self, Errno> {
+        fail_point::INTERRUPTS.check()?;
         let source = device
             .enable_interrupts(kind(plan), vectors(plan))
             .map_err(|error| {

@@ -10,6 +10,7 @@
 pub mod census;
 pub mod check;
 pub mod etap;
+pub mod fail_point;
 pub mod image;
 pub mod lock;
 pub mod lock_trace;
@@ -18,7 +19,6 @@ pub mod malloc;
 mod monitor;
 mod origin;
 pub mod pages;
-pub mod shortage;
 pub mod sysctl;
 pub mod thread;
 pub mod time;

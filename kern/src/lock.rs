@@ -12,7 +12,7 @@ use std::time::Duration;
 use crate::census::{Kind, Resource};
 use crate::etap::{Gauge, Subsystem};
 use crate::lock_trace::{Action, trace};
-use crate::{DIAG, Monitor, Violation, thread, time};
+use crate::{DIAG, Monitor, Violation, fail_point, thread, time};
 
 /// The virtual time that taking or releasing a lock costs. It is spent outside the hold.
 pub(crate) const COST: Duration = Duration::from_nanos(20);
@@ -147,6 +147,7 @@ impl Lock {
         if self.class == Class::Sleepable {
             time::assert_may_sleep();
         }
+        fail_point::LOCK_ACQUIRE.pass();
         thread::spend(COST);
         let me = me();
         let take = || {

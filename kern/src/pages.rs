@@ -15,7 +15,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use parking_lot::Mutex;
 
 use crate::malloc::{MallocType, Source};
-use crate::{Errno, shortage};
+use crate::{Errno, fail_point};
 
 /// The size of a page.
 pub const PAGE_SIZE: usize = 4096;
@@ -97,7 +97,7 @@ pub struct Pages {
 impl Pages {
     /// Allocates `len` bytes, rounded up to whole pages.
     pub fn new(kind: MallocType, len: usize) -> Result<Self, Errno> {
-        shortage::permit()?;
+        fail_point::MALLOC.check()?;
         let offset = take(len)?;
         let len = len.max(1).next_multiple_of(PAGE_SIZE);
         let layout = Layout::from_size_align(len, PAGE_SIZE).expect("it fits the arena");

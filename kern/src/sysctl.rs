@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::Errno;
 use crate::census::{Kind, Resource};
 use crate::check::{self, Switch};
+use crate::{Errno, fail_point};
 
 static NODES: Mutex<BTreeMap<String, Node>> = Mutex::new(BTreeMap::new());
 static TUNABLES: Mutex<BTreeMap<String, Tunable>> = Mutex::new(BTreeMap::new());
@@ -33,6 +33,7 @@ pub struct Sysctl {
 impl Sysctl {
     /// Publishes a number. A writable one starts from the tunable of its name, if that is set.
     pub fn new(name: &str, value: i64, writable: bool) -> Result<Self, Errno> {
+        fail_point::SYSCTL.check()?;
         let value = writable.then(|| tunable(name)).flatten().unwrap_or(value);
         let value = Arc::new(AtomicI64::new(value));
         let mut nodes = NODES.lock();
@@ -133,6 +134,7 @@ pub fn unread_tunables() -> Vec<String> {
         .iter()
         .filter(|(_, tunable)| !tunable.read)
         .map(|(name, _)| name.clone())
+        .chain(fail_point::unknown())
         .collect()
 }
 

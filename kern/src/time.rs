@@ -23,6 +23,11 @@ pub fn after(wait: Duration) -> Duration {
 
 /// Waits, in any context.
 pub fn delay(time: Duration) {
+    wait(time);
+}
+
+/// Lets time pass, whatever this thread holds.
+pub(crate) fn wait(time: Duration) {
     let deadline = after(time);
     let spin = time <= LONGEST_SPIN && !thread::is_seeded();
     // A loop of zero delays must still let virtual time pass.

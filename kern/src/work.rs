@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::census::{Kind, Resource};
 use crate::thread::{self, JoinHandle};
-use crate::{Backtrace, Errno, Monitor, ktr, time};
+use crate::{Backtrace, Errno, Monitor, fail_point, ktr, time};
 
 /// The virtual time that a run costs. Without it, a job that sets itself up again would stop the
 /// clock, and every other thread.
@@ -60,9 +60,16 @@ impl Worker {
     }
 
     fn job(&self, kind: Kind, name: &str, closure: Closure) -> Job {
+        let point = match kind {
+            Kind::Task => fail_point::TASK_RUN,
+            _ => fail_point::CALLOUT_RUN,
+        };
         Job {
             agenda: self.agenda.clone(),
-            closure,
+            closure: Arc::new(move || {
+                point.pass();
+                closure();
+            }),
             resource: Arc::new(Resource::new(kind, name)),
         }
     }

@@ -10,8 +10,9 @@ use std::ptr::NonNull;
 use parking_lot::Mutex;
 
 use crate::census::{Holding, Kind, Usage};
+use crate::fail_point::{self, Point};
 use crate::pages::{self, SLAB_SIZE};
-use crate::{DIAG, Errno, Violation, shortage};
+use crate::{DIAG, Errno, Violation};
 
 /// In diag, what a free item is filled with.
 const POISON: u64 = 0xdead_c0de_dead_c0de;
@@ -24,6 +25,7 @@ type Site = &'static Location<'static>;
 pub struct Zone {
     name: &'static str,
     item_size: usize,
+    point: Point,
     state: Mutex<State>,
 }
 
@@ -61,8 +63,16 @@ impl Zone {
         Self {
             name,
             item_size,
+            point: fail_point::MALLOC,
             state,
         }
+    }
+
+    /// Gives it a fail point other than that of all allocations.
+    #[must_use]
+    pub const fn failing_at(mut self, point: Point) -> Self {
+        self.point = point;
+        self
     }
 
     /// How much of it is in use.
@@ -73,8 +83,9 @@ impl Zone {
     /// Allocates an item. Its contents are whatever was there before.
     #[track_caller]
     pub fn allocate(&'static self) -> Result<NonNull<u8>, Errno> {
+        let permitted = self.point.check();
         let mut state = self.state.lock();
-        let stocked = match shortage::permit() {
+        let stocked = match permitted {
             Ok(()) if state.free.is_empty() => self.grow(&mut state),
             other => other,
         };

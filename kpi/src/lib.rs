@@ -14,6 +14,7 @@
 pub mod deferred;
 pub mod dma;
 pub mod etap;
+pub mod fail;
 pub mod iflib;
 pub mod lock;
 #[doc(hidden)]

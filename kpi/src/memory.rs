@@ -1,7 +1,10 @@
 //! Allocation that can fail. `Box::new` and `Vec::push` stop the stack when memory runs out.
+//!
+//! The `fault/` scenarios fail these two calls on purpose, and no other allocation of a driver's.
 
 use core::alloc::Layout;
 
+use crate::module::permit_allocation;
 use crate::{Errno, Result};
 
 /// Moves a value to the heap.
@@ -10,6 +13,7 @@ pub fn try_box<T>(value: T) -> Result<Box<T>> {
     if layout.size() == 0 {
         return Ok(Box::new(value));
     }
+    permit_allocation()?;
     // SAFETY: the size is not zero.
     let memory = unsafe { std::alloc::alloc(layout) }.cast::<T>();
     if memory.is_null() {
@@ -24,6 +28,7 @@ pub fn try_box<T>(value: T) -> Result<Box<T>> {
 
 /// Makes `len` items on the heap, each from its index.
 pub fn try_slice<T>(len: usize, mut item: impl FnMut(usize) -> Result<T>) -> Result<Box<[T]>> {
+    permit_allocation()?;
     let mut items = Vec::new();
     items.try_reserve_exact(len).map_err(|_| Errno::ENOMEM)?;
     for index in 0..len {

@@ -66,6 +66,15 @@ pub(crate) fn services() -> &'static Services {
         .expect("kpi works only in a module that a stack has loaded")
 }
 
+/// Fails if the stack wants the next fallible allocation to. A driver's unit tests have no stack.
+#[inline(always)]
+pub(crate) fn permit_allocation() -> crate::Result<()> {
+    match SERVICES.load(Ordering::Relaxed).is_null() {
+        true => Ok(()),
+        false => keep_frame((services().kern.malloc_permit)()).into_result(),
+    }
+}
+
 /// Keeps the call before it from becoming a jump, which would hide the caller from the stack.
 #[inline(always)]
 pub(crate) fn keep_frame<T>(result: T) -> T {

@@ -7,6 +7,7 @@ use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use kern::Errno;
+use kern::fail_point::{MBUF, MBUF_CLUSTER};
 use kern::zone::Zone;
 
 use crate::{Checksums, TxOffload, VLAN_TAG_SIZE};
@@ -14,8 +15,8 @@ use crate::{Checksums, TxOffload, VLAN_TAG_SIZE};
 /// The size of a packet buffer.
 pub const CLUSTER_SIZE: usize = 2048;
 
-static MBUFS: Zone = Zone::new("mbuf", size_of::<Node>().next_power_of_two());
-static CLUSTERS: Zone = Zone::new("mbuf_cluster", CLUSTER_SIZE);
+static MBUFS: Zone = Zone::new("mbuf", size_of::<Node>().next_power_of_two()).failing_at(MBUF);
+static CLUSTERS: Zone = Zone::new("mbuf_cluster", CLUSTER_SIZE).failing_at(MBUF_CLUSTER);
 
 /// A packet buffer. Its bytes are always initialised, though stale.
 #[repr(transparent)]

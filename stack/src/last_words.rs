@@ -87,7 +87,7 @@ pub fn deadline_missed() -> ! {
     exit()
 }
 
-fn say(word: &LastWord<'_>) {
+pub fn say(word: &LastWord<'_>) {
     if let Some(journal) = JOURNAL.get() {
         journal.0.last_word(word);
     }

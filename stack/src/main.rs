@@ -9,6 +9,7 @@ mod aer;
 mod deadline;
 mod etap;
 mod evidence;
+mod fail_points;
 mod last_words;
 mod loader;
 mod lock_trace;

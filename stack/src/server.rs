@@ -7,14 +7,14 @@ use std::rc::Rc;
 use control::framing;
 use control::port::MAX_PORTS;
 use control::stack::{Answer, Launch, Refusal, Reply, Request};
-use kern::{sysctl, time, violation};
+use kern::{fail_point, sysctl, time, violation};
 
 use crate::deadline::Deadline;
 use crate::loader::{self, Module, Shelf};
 use crate::model::Model;
 use crate::mount::Mount;
 use crate::port::Port;
-use crate::{evidence, services};
+use crate::{evidence, fail_points, services};
 
 struct Server {
     shelf: Shelf,
@@ -57,6 +57,11 @@ pub fn serve(control: &UnixStream, launch: Launch) -> io::Result<()> {
 
 pub fn bench(problem: impl ToString) -> Refusal {
     Refusal::Bench(problem.to_string())
+}
+
+fn misuse(why: String) -> Refusal {
+    kern::Violation::usage(why.clone()).report();
+    bench(why)
 }
 
 impl Server {
@@ -177,12 +182,14 @@ impl Server {
             Request::Etap(call) => return crate::etap::answer(call),
             Request::Sysctls => return Ok(Reply::Sysctls(sysctl::all())),
             Request::Memory => return Ok(Reply::Memory(evidence::memory())),
-            Request::Set(name, value) => {
-                sysctl::set(&name, value).map_err(|why| {
-                    kern::Violation::usage(why.clone()).report();
-                    bench(why)
-                })?;
+            Request::Set(name, value) => sysctl::set(&name, value).map_err(misuse)?,
+            Request::FailPoint(name, setting) => {
+                fail_point::set(&name, &setting).map_err(misuse)?
             }
+            Request::FailPoints => return Ok(Reply::FailPoints(fail_point::all())),
+            Request::Aim(aim) => fail_points::aim(aim, false),
+            Request::AimLasting(aim) => fail_points::aim(aim, true),
+            Request::Disarm => return Ok(Reply::Aimed(fail_points::disarm())),
             Request::UnreadTunables => return Ok(Reply::Names(sysctl::unread_tunables())),
             Request::Port(number, request) => {
                 let port = self

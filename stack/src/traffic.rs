@@ -7,6 +7,7 @@ use std::time::Duration;
 use control::Bytes;
 use control::port::{Outgoing, Packet};
 use control::stack::Refusal;
+use kern::fail_point::spare;
 use kern::thread::{self, JoinHandle};
 use kern::{Errno, Monitor, time};
 use net::offload::{self, Wishes};
@@ -79,8 +80,10 @@ pub fn to_mbuf(packet: &Outgoing) -> Result<Mbuf, Refusal> {
         mss: packet.mss,
         vlan: packet.vlan,
     };
-    let prepared = Mbuf::from_parts(parts, packet.offset.into())
-        .and_then(|mut chain| offload::prepare(&mut chain, wishes).map(|()| chain));
+    let prepared = spare(|| {
+        Mbuf::from_parts(parts, packet.offset.into())
+            .and_then(|mut chain| offload::prepare(&mut chain, wishes).map(|()| chain))
+    });
     prepared.map_err(|errno| match errno {
         Errno::EINVAL => {
             Refusal::Invalid("the packet is empty, or does not suit its offloads".into())
@@ -101,14 +104,15 @@ impl Flood {
         let told = is_over.clone();
         let flood = move || {
             for queue in (0..).take_while(|_| !told.load(Ordering::Relaxed)) {
-                let chains =
-                    Vec::from_iter(frames.iter().flat_map(|frame| Mbuf::from_bytes(frame)));
+                let chains = spare(|| {
+                    Vec::from_iter(frames.iter().flat_map(|frame| Mbuf::from_bytes(frame)))
+                });
                 // A flood goes on through a full queue and a restart.
                 let _ = ifnet.transmit(queue, chains);
                 time::sleep(pause);
             }
         };
-        thread::spawn("flood", flood).map(|_thread| Self { is_over, _thread })
+        spare(|| thread::spawn("flood", flood)).map(|_thread| Self { is_over, _thread })
     }
 }
 

@@ -60,7 +60,7 @@ impl Live {
         embedded: Embedded,
         home: Home,
         taps: Taps,
-        tunables: &[(String, i64)],
+        tunables: &[(String, super::tunables::Value)],
     ) -> Result<Self> {
         let Bench { control, rig, .. } = &mut bench;
         control
@@ -91,8 +91,7 @@ impl Live {
             ended: None,
         };
         for (name, value) in tunables {
-            live.obey(Command::Ask(Request::Set(name.clone(), Some(*value))))
-                .result?;
+            live.obey(Command::Ask(value.request(name))).result?;
         }
         Ok(live)
     }

@@ -1,15 +1,51 @@
 //! Settings as users write them: on a command line, as a driver's options, and in a file.
 
+use std::fmt;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+
+use control::stack::Request;
+use fail_grammar::{PREFIX, Setting};
 
 use crate::error::{Error, Result};
 
 const MAX_FILE: u64 = 1 << 20;
 
-/// Reads `NAME=VALUE`. The value is a whole number, in decimal or with `0x`, and may be quoted.
-pub fn parse_setting(setting: &str) -> std::result::Result<(String, i64), String> {
+/// What a name is set to.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(untagged)]
+pub enum Value {
+    Number(i64),
+    /// A fail point's setting, as the stack would write it.
+    FailPoint(String),
+}
+
+impl Value {
+    /// The request that gives a name this value.
+    pub fn request(&self, name: &str) -> Request {
+        match self {
+            Self::Number(number) => Request::Set(name.into(), Some(*number)),
+            Self::FailPoint(setting) => {
+                let bare = name.strip_prefix(PREFIX).unwrap_or(name);
+                Request::FailPoint(bare.into(), setting.clone())
+            }
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::FailPoint(setting) => setting.fmt(f),
+        }
+    }
+}
+
+/// Reads `NAME=VALUE`. The value may be quoted. It is a fail point's setting, or else a whole
+/// number, in decimal or with `0x`.
+pub fn parse_setting(setting: &str) -> std::result::Result<(String, Value), String> {
     let (name, value) = setting.split_once('=').ok_or("write it as NAME=VALUE")?;
     let name = name.trim();
     if name.is_empty()
@@ -23,12 +59,20 @@ pub fn parse_setting(setting: &str) -> std::result::Result<(String, i64), String
         .trim()
         .trim_matches(['"', '\'', '“', '”', '‘', '’'])
         .to_ascii_lowercase();
+    if let name = name.to_ascii_lowercase()
+        && name.starts_with(PREFIX)
+    {
+        return Ok((
+            name,
+            Value::FailPoint(value.parse::<Setting>()?.to_string()),
+        ));
+    }
     let number = value
         .strip_prefix("0x")
         .map_or_else(|| value.parse(), |hex| i64::from_str_radix(hex, 16));
     Ok((
         name.into(),
-        number.map_err(|_| "the value must be a whole number of up to 64 bits")?,
+        Value::Number(number.map_err(|_| "the value must be a whole number of up to 64 bits")?),
     ))
 }
 
@@ -40,8 +84,12 @@ pub fn parse_options(options: &str) -> Result<Vec<(String, i64)>> {
         } else {
             format!("{option}=1")
         };
-        parse_setting(&setting)
-            .map_err(|why| Error::Usage(format!("the driver option {option:?} is wrong: {why}")))
+        let refuse =
+            |why: &str| Error::Usage(format!("the driver option {option:?} is wrong: {why}"));
+        match parse_setting(&setting).map_err(|why| refuse(&why))? {
+            (name, Value::Number(number)) => Ok((name, number)),
+            (_, Value::FailPoint(_)) => Err(refuse("a fail point is set with `nicbench sysctl`")),
+        }
     };
     options
         .split(',')
@@ -62,7 +110,7 @@ pub fn option_names(short_name: &str, option: &str, ports: usize) -> Vec<String>
 }
 
 /// Reads a file of `NAME=VALUE` lines, with `#` comments. Names are taken in lower case.
-pub fn read_file(path: &Path) -> Result<Vec<(String, i64)>> {
+pub fn read_file(path: &Path) -> Result<Vec<(String, Value)>> {
     let refuse = |why: &dyn std::fmt::Display| {
         Error::Usage(format!("cannot read {}: {why}", path.display()))
     };
@@ -94,7 +142,7 @@ fn decode(bytes: &[u8]) -> String {
         .replace('\r', "\n")
 }
 
-fn parse_file(text: &str) -> std::result::Result<Vec<(String, i64)>, (usize, String)> {
+fn parse_file(text: &str) -> std::result::Result<Vec<(String, Value)>, (usize, String)> {
     let lines = text
         .lines()
         .map(|line| line.split('#').next().unwrap_or_default().trim())
@@ -127,7 +175,10 @@ mod tests {
     fn files_as_people_save_them_mean_the_same(#[case] bytes: Vec<u8>) {
         assert_eq!(
             parse_file(&decode(&bytes)).unwrap(),
-            [("a.b".into(), 1), ("c".into(), 16)]
+            [
+                ("a.b".into(), Value::Number(1)),
+                ("c".into(), Value::Number(16))
+            ]
         );
     }
 

@@ -205,11 +205,12 @@ fn ending_of(report: &Report) -> Option<Ending> {
     else {
         return None;
     };
-    let cause = match last_words.first() {
+    let mut words = last_words.iter();
+    let cause = match words.find(|word| !matches!(word, LastWord::Failed(_))) {
         Some(LastWord::Fatal(violation)) => format!("{}: {}", violation.check, violation.message),
         Some(LastWord::Signal { number, .. }) => format!("signal {number}"),
         Some(LastWord::Stuck(_)) => "it missed a deadline".into(),
-        None => status.clone(),
+        Some(LastWord::Failed(_)) | None => status.clone(),
     };
     Some(Ending::Died(cut(&cause, MAX_CAUSE).into()))
 }

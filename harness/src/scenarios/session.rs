@@ -68,8 +68,7 @@ impl Session<'_> {
             control.tell(Request::Set(ALLOW_NVM_WRITES.into(), Some(1)))?;
         }
         let mut settings = self.options.settings.iter();
-        settings
-            .try_for_each(|(name, value)| control.tell(Request::Set(name.clone(), Some(*value))))
+        settings.try_for_each(|(name, value)| control.tell(value.request(name)))
     }
 
     /// Has the driver do something that must succeed. `check` names its failure.

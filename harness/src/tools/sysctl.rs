@@ -77,7 +77,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
                 "unknown oid {name:?}; -a shows all, and -T sets a tunable"
             )));
         }
-        client.ask(Request::Set(name.clone(), Some(value)))?;
+        client.ask(value.request(&name))?;
         show(
             &name,
             before.map_or(value.to_string(), |before| format!("{before} -> {value}")),
@@ -86,9 +86,19 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
     Ok(client.status())
 }
 
-fn read(client: &mut Client) -> Result<BTreeMap<String, i64>> {
-    match client.ask(Request::Sysctls)? {
-        Reply::Sysctls(all) => Ok(all),
+fn read(client: &mut Client) -> Result<BTreeMap<String, String>> {
+    match (
+        client.ask(Request::Sysctls)?,
+        client.ask(Request::FailPoints)?,
+    ) {
+        (Reply::Sysctls(numbers), Reply::FailPoints(mut all)) => {
+            all.extend(
+                numbers
+                    .into_iter()
+                    .map(|(name, value)| (name, value.to_string())),
+            );
+            Ok(all)
+        }
         other => Err(unexpected(other)),
     }
 }

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use abi::iflib::Causes;
 use kern::thread::{self, run_seeded};
-use kern::{Errno, shortage, sysctl, time};
+use kern::{Errno, fail_point, sysctl, time};
 use net::{Link, Mbuf};
 use rstest::rstest;
 
@@ -61,7 +61,7 @@ fn a_frame_that_cannot_be_defragmented_is_dropped() {
         // No two neighbours fit in one buffer.
         let chain = Mbuf::from_fragments(&[0; 5500], 1100);
         assert_eq!(
-            shortage::fail_nth(1, || rig.ifnet.transmit(0, chain)),
+            fail_point::fail_nth(1, || rig.ifnet.transmit(0, chain)),
             (Ok(()), true)
         );
         assert_eq!(rig.output(), [0, 1]);
@@ -150,7 +150,7 @@ fn a_shortage_costs_at_most_a_frame_and_the_ring_fills_again() {
         };
         for nth in 1..=30 {
             assert_eq!(fill(), 15);
-            let (passed, failed) = shortage::fail_nth(nth, || rig.received().len());
+            let (passed, failed) = fail_point::fail_nth(nth, || rig.received().len());
             assert_eq!((passed, failed), (if nth <= 15 { 14 } else { 15 }, true));
         }
     });

@@ -1,5 +1,5 @@
 use kern::thread::run_seeded;
-use kern::{Errno, census, shortage, violation};
+use kern::{Errno, census, fail_point, violation};
 use rstest::rstest;
 
 use crate::reported;
@@ -19,7 +19,7 @@ impl Failing {
     fn spoils(self, nth: u64, rig: &mut Rig, step: fn(&mut Rig) -> Result<(), Errno>) -> bool {
         let device = rig.fake.device.clone();
         let (result, failed) = match self {
-            Self::Allocation => shortage::fail_nth(nth, || step(rig)),
+            Self::Allocation => fail_point::fail_nth(nth, || step(rig)),
             Self::DeviceCall => device.fail_nth(nth, || step(rig)),
         };
         assert_eq!(result.is_err(), failed, "{self:?} {nth}");

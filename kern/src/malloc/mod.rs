@@ -21,7 +21,7 @@ pub use statistics::Statistics;
 pub use walk::walk;
 
 use crate::census::{self, Holding, Kind, Usage};
-use crate::{Backtrace, Errno, Violation, log, shortage};
+use crate::{Backtrace, Errno, Violation, fail_point, log};
 
 /// Larger requests fail, so that a wild size is an error and not the end of the machine.
 pub const MAX_ALLOCATION: usize = 1 << 30;
@@ -97,7 +97,7 @@ impl MallocType {
         if layout.size() > MAX_ALLOCATION {
             return Err(Errno::ENOMEM);
         }
-        shortage::permit()?;
+        fail_point::MALLOC.check()?;
         let memory = redzone::allocate(layout).ok_or(Errno::ENOMEM)?;
         self.charge(memory, layout, Source::Heap);
         Ok(memory)

@@ -8,14 +8,14 @@ pub(crate) mod scheduler;
 use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 pub use scheduler::run_seeded;
 
 use crate::census::{Kind, Resource};
 use crate::lock::Holder;
-use crate::{Backtrace, Errno, Monitor, lock_trace, origin, shortage, time};
+use crate::{Backtrace, Errno, Monitor, fail_point, lock_trace, origin, time};
 
 const STACK_SIZE: usize = 512 * 1024;
 
@@ -35,6 +35,8 @@ pub struct Thread {
     parked_frame: AtomicUsize,
     /// What the locks keep for it.
     pub locks: Holder,
+    /// Whether it ignores fail points.
+    pub(crate) is_spared: AtomicBool,
 }
 
 enum Backing {
@@ -50,6 +52,7 @@ impl Thread {
             kind,
             parked_frame: AtomicUsize::new(0),
             locks: Holder::new(),
+            is_spared: AtomicBool::new(false),
         })
     }
 
@@ -150,6 +153,14 @@ pub fn spend(time: Duration) {
     scheduler::with(|scheduler| scheduler.spend(time));
 }
 
+/// Lets any other thread that is ready run first.
+pub(crate) fn yield_now() {
+    match is_seeded() {
+        true => time::wait(Duration::from_micros(1)),
+        false => std::thread::yield_now(),
+    }
+}
+
 /// Blocks until an unpark or the deadline. May return early.
 pub(crate) fn park(deadline: Option<Duration>) {
     if scheduler::with(|scheduler| scheduler.park(deadline)).is_none() {
@@ -198,7 +209,7 @@ pub struct JoinHandle {
 
 /// Starts a thread.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle, Errno> {
-    shortage::permit()?;
+    fail_point::THREAD.check()?;
     let body = || {
         body();
         lock_trace::rest();

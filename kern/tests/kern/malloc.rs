@@ -5,7 +5,7 @@ use kern::census::{self, Usage};
 use kern::log::{self, Level, TRACE_PARAMETERS, TraceClass};
 use kern::malloc::{self, KBox, KVec, MAX_ALLOCATION, MallocType, ModuleType};
 use kern::pages::{ARENA_SIZE, Pages};
-use kern::{Errno, shortage};
+use kern::{Errno, fail_point};
 use rstest::rstest;
 
 use crate::reported;
@@ -77,10 +77,10 @@ fn a_vector_that_fails_halfway_drops_its_items() {
 fn only_the_chosen_allocation_fails() {
     let four = || [(); 4].map(|()| KBox::new(M_TEST, 0).is_ok());
     assert_eq!(
-        shortage::fail_nth(3, four),
+        fail_point::fail_nth(3, four),
         ([true, true, false, true], true)
     );
-    assert_eq!(shortage::fail_nth(5, four), ([true; 4], false));
+    assert_eq!(fail_point::fail_nth(5, four), ([true; 4], false));
     assert_eq!(four(), [true; 4]);
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, channel};
 
 use etherparse::{IpHeaders, TcpOptionElement};
-use kern::{Errno, shortage, sysctl, violation};
+use kern::{Errno, fail_point, sysctl, violation};
 use net::lro::{FLOWS, Lro, MAX_SLOTS};
 use net::{CLUSTER_SIZE, Checksums, Ifnet, Mbuf};
 use rstest::{fixture, rstest};
@@ -282,7 +282,7 @@ fn a_refused_block_leaves_nothing(
     let ifnet = Ifnet::new("test0".into(), Arc::new(drop)).unwrap();
     let before = kern::census::next_serial();
     assert_eq!(
-        shortage::fail_nth(failing, || Lro::new(ifnet.clone(), slots).err()).0,
+        fail_point::fail_nth(failing, || Lro::new(ifnet.clone(), slots).err()).0,
         Some(errno)
     );
     assert_eq!(kern::census::held_since(before), []);

@@ -1,4 +1,4 @@
-use kern::{Errno, shortage};
+use kern::{Errno, fail_point};
 use net::{CLUSTER_SIZE, Mbuf};
 use rstest::rstest;
 
@@ -46,7 +46,7 @@ fn defragmenting_keeps_bytes_and_header() {
 #[test]
 fn a_shortage_halfway_frees_the_chain() {
     for nth in 1..=6 {
-        let made = shortage::fail_nth(nth, || Mbuf::from_fragments(b"abc", 1).err());
+        let made = fail_point::fail_nth(nth, || Mbuf::from_fragments(b"abc", 1).err());
         assert_eq!((made, buffers_in_use()), ((Some(Errno::ENOBUFS), true), 0));
     }
 }
@@ -68,7 +68,7 @@ fn chain(sizes: &[usize]) -> Mbuf {
 #[case::the_last_pair_fits(&[2048, 5, 5], &[2048, 10])]
 fn collapsing_joins_neighbours_in_place(#[case] sizes: &[usize], #[case] expected: &[usize]) {
     let mut packet = chain(sizes);
-    let ((), has_allocated) = shortage::fail_nth(1, || packet.collapse());
+    let ((), has_allocated) = fail_point::fail_nth(1, || packet.collapse());
     assert!(!has_allocated);
     assert_eq!(lengths(&packet), expected);
     assert_eq!(buffers_in_use(), 2 * expected.len() as u64);
@@ -110,11 +110,11 @@ fn a_tag_goes_back_behind_the_addresses(#[values(&[60][..], &[5, 8, 47])] sizes:
 fn a_shortage_leaves_the_packet_as_it_was(#[values(1, 2)] nth: u64) {
     let mut packet = chain(&[10, 50]);
     assert_eq!(
-        shortage::fail_nth(nth, || packet.pull_up(20)).0,
+        fail_point::fail_nth(nth, || packet.pull_up(20)).0,
         Err(Errno::ENOBUFS)
     );
     assert_eq!(
-        shortage::fail_nth(nth, || packet.restore_tag()).0,
+        fail_point::fail_nth(nth, || packet.restore_tag()).0,
         Err(Errno::ENOBUFS)
     );
     assert_eq!((packet.to_vec(), buffers_in_use()), (counting(60), 4));

@@ -10,10 +10,10 @@ use kern::lock::{Class, Lock};
 use kern::malloc::MallocType;
 use kern::sysctl::{self, Sysctl};
 use kern::work::{Callout, Task, Worker};
-use kern::{Backtrace, Origin, Violation, thread, time};
+use kern::{Backtrace, Origin, Violation, fail_point, thread, time};
 use parking_lot::Mutex;
 
-use super::{destroy, etap, hand_out, into_handle, object, object_mut, text};
+use super::{destroy, etap, fail, hand_out, into_handle, object, object_mut, text};
 
 /// The virtual time that reading the clock costs, so that a loop which only watches it ends.
 const CLOCK_READ: Duration = Duration::from_nanos(50);
@@ -59,6 +59,11 @@ pub(super) static SERVICES: Services = Services {
     etap_trace_thread: etap::trace_thread,
     etap_get_info: etap::get_info,
     etap_mon_reconfig: etap::mon_reconfig,
+    malloc_permit: fail::malloc_permit,
+    fail_point_create: fail::create,
+    fail_point_check: fail::check,
+    fail_point_value: fail::value,
+    fail_point_destroy: destroy::<fail_point::Declared>,
 };
 
 /// Ends the threads that run the module's tasks and callouts.
@@ -80,7 +85,7 @@ unsafe extern "C" fn malloc(kind: Handle, size: usize, align: usize) -> *mut u8 
     let kind = unsafe { object::<MallocType>(kind) };
     let memory = Layout::from_size_align(size, align)
         .ok()
-        .and_then(|layout| kind.allocate(layout).ok());
+        .and_then(|layout| fail_point::spare(|| kind.allocate(layout)).ok());
     memory.map_or(ptr::null_mut(), NonNull::as_ptr)
 }
 
@@ -141,6 +146,9 @@ extern "C" fn sleep(nanos: u64) {
 }
 
 unsafe extern "C" fn lock_create(name: Str, sleepable: bool) -> Handle {
+    if fail_point::LOCK.check().is_err() {
+        return ptr::null_mut();
+    }
     let class = if sleepable {
         Class::Sleepable
     } else {
@@ -193,11 +201,15 @@ impl Foreign {
 fn on_worker<T>(
     slot: &Mutex<Option<Worker>>,
     name: &str,
+    point: fail_point::Point,
     make: impl FnOnce(&Worker) -> T,
 ) -> Handle {
+    if point.check().is_err() {
+        return ptr::null_mut();
+    }
     let mut slot = slot.lock();
     if slot.is_none() {
-        *slot = Worker::new(name).ok();
+        *slot = fail_point::spare(|| Worker::new(name)).ok();
     }
     slot.as_ref()
         .map_or(ptr::null_mut(), |worker| into_handle(make(worker)))
@@ -206,7 +218,7 @@ fn on_worker<T>(
 unsafe extern "C" fn task_create(name: Str, callback: Callback) -> Handle {
     // SAFETY: the name is lent for the call.
     let (name, callback) = (unsafe { text(name) }, Foreign(callback));
-    on_worker(&TASKS, "driver tasks", |worker| {
+    on_worker(&TASKS, "driver tasks", fail_point::TASK, |worker| {
         worker.task(&name, move || callback.run())
     })
 }
@@ -224,9 +236,12 @@ unsafe extern "C" fn task_drain(task: Handle) {
 unsafe extern "C" fn callout_create(name: Str, callback: Callback) -> Handle {
     // SAFETY: the name is lent for the call.
     let (name, callback) = (unsafe { text(name) }, Foreign(callback));
-    on_worker(&CALLOUTS, "driver callouts", |worker| {
-        worker.callout(&name, move || callback.run())
-    })
+    on_worker(
+        &CALLOUTS,
+        "driver callouts",
+        fail_point::CALLOUT,
+        |worker| worker.callout(&name, move || callback.run()),
+    )
 }
 
 unsafe extern "C" fn callout_arm(callout: Handle, after: u64, period: u64) {

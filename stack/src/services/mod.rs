@@ -8,6 +8,7 @@
 
 mod dma;
 mod etap;
+mod fail;
 mod kernel;
 mod network;
 mod pci;

@@ -122,6 +122,9 @@ unsafe extern "C" fn bar_map(port: Handle, index: u8, out: *mut Bar) -> Errno {
     let Some(info) = device.bar(index) else {
         return Errno::ENXIO;
     };
+    if let Err(errno) = kern::fail_point::BAR.check() {
+        return errno;
+    }
     let registers = match device.map_bar(index) {
         Ok(registers) => registers,
         Err(error) => {

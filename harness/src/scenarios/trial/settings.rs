@@ -77,6 +77,12 @@ impl Trial<'_, '_> {
         microseconds.iter().copied().map(Duration::from_micros)
     }
 
+    /// Sets a fail point, by its bare name.
+    pub fn fail_point(&mut self, name: &str, setting: &str) -> Step<()> {
+        let request = Request::FailPoint(name.into(), setting.into());
+        self.session.bench.control.tell(request)
+    }
+
     /// Waits until the driver reports a link, or none.
     pub fn await_link(&mut self, up: bool) -> Step<Link> {
         self.session
