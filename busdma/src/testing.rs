@@ -170,6 +170,11 @@ impl Interrupts for Lines {
 
     fn unmask(&self) {}
 
+    fn raise(&self, vector: u32) {
+        self.0
+            .update(|fired| fired.as_mut().map(|fired| fired.insert(vector)));
+    }
+
     fn close(&self) {
         self.0.update(|fired| *fired = None);
     }

@@ -125,6 +125,8 @@ pub enum LastWord<'a> {
     Stuck(ThreadState<'a>),
     /// A call that was aimed at has failed. The stack may have lived on for long.
     Failed(crate::fault::Call),
+    /// A fault was injected, of which it may yet die.
+    Injected(crate::device_fault::Injection),
 }
 
 /// A DMA that an IOMMU refused.

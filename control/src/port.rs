@@ -10,6 +10,7 @@ pub use abi::net::{
 use serde::{Deserialize, Serialize};
 
 use crate::Bytes;
+use crate::device_fault::FaultRequest;
 use crate::evidence::DmaFault;
 use crate::stack::Request;
 
@@ -52,6 +53,8 @@ pub enum PortRequest {
     Explain(Vec<DmaFault>),
     /// Acts on the far end of a model's cable.
     Wire(WireRequest),
+    /// Makes the device misbehave.
+    Fault(FaultRequest),
 }
 
 impl PortRequest {

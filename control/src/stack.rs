@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::census::{Census, Holding, MemoryStatistics};
+use crate::device_fault::{Injection, Offer, Outcome};
 use crate::evidence::{Origin, Violation};
 use crate::fault::{Aim, Aimed};
 use crate::port::{Interface, Link, Packet, PortRequest, Statistics, Status, WireRequest};
@@ -122,6 +123,8 @@ pub struct Answer {
     pub result: Result<Reply, Refusal>,
     /// What broke since the last answer.
     pub violations: Vec<Violation>,
+    /// The last fault that was injected since then.
+    pub injected: Option<Injection>,
 }
 
 /// The result of an operation that succeeded.
@@ -147,6 +150,8 @@ pub enum Reply {
     FailPoints(BTreeMap<String, String>),
     Aimed(Aimed),
     Memory(MemoryStatistics),
+    Offer(Offer),
+    Outcome(Outcome),
 }
 
 /// Why an operation failed.

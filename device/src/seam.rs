@@ -111,6 +111,9 @@ pub trait Interrupts: Send + Sync {
     /// Unmasks INTx, which masks itself each time it fires. Does nothing for messages.
     fn unmask(&self);
 
+    /// Ends a wait for a vector as if it had fired.
+    fn raise(&self, vector: u32);
+
     /// Ends every present and future wait.
     fn close(&self);
 }

@@ -10,6 +10,7 @@ mod deadline;
 mod etap;
 mod evidence;
 mod fail_points;
+mod faults;
 mod last_words;
 mod loader;
 mod lock_trace;

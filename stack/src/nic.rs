@@ -11,6 +11,7 @@ use guard::{Blocked, Chip, Guarded};
 use kern::Violation;
 
 use crate::aer::ErrorLog;
+use crate::faults::{Faulty, Injector};
 use crate::model::Model;
 use crate::server::bench;
 
@@ -25,15 +26,20 @@ const PCI_STATUS: usize = 6;
 pub struct Nic {
     pub device: Arc<dyn Device>,
     pub domain: Arc<Domain>,
+    /// It stands between `device` and the hardware.
+    pub faults: Arc<Injector>,
     /// Only a function behind VFIO can have one.
     errors: Option<ErrorLog>,
 }
 
 impl Nic {
     pub fn new(device: Arc<dyn Device>) -> Self {
+        let faults = Injector::new(device);
+        let device = Arc::new(Faulty::new(faults.clone()));
         Self {
             domain: Domain::new(device.clone()),
             device,
+            faults,
             errors: None,
         }
     }

@@ -43,9 +43,15 @@ impl Port {
                 mount.ifnet().name()
             )));
         }
+        self.nic.faults.begin_mount();
         let input = traffic::input_to(&self.received);
         let mount = Mount::new(module, &self.nic.for_a_driver()?, self.number, unit, input)?;
         Ok(self.mount.insert(mount).describe())
+    }
+
+    /// Whether a fault that was injected explains why a check failed.
+    pub fn excuses(&self, check: &str) -> bool {
+        self.nic.faults.excuses(check)
     }
 
     fn mounted(&mut self) -> Result<&mut Mount, Refusal> {
@@ -137,6 +143,9 @@ impl Port {
                         .explain_fault(fault.iova, fault.write)
                         .report();
                 }
+            }
+            PortRequest::Fault(request) => {
+                return self.nic.faults.handle(request, self.mount.is_some());
             }
             PortRequest::Wire(request) => {
                 let model = self

@@ -14,7 +14,7 @@ use crate::loader::{self, Module, Shelf};
 use crate::model::Model;
 use crate::mount::Mount;
 use crate::port::Port;
-use crate::{evidence, fail_points, services};
+use crate::{evidence, fail_points, faults, services};
 
 struct Server {
     shelf: Shelf,
@@ -26,19 +26,28 @@ struct Server {
 
 /// Serves until the control stream ends.
 pub fn serve(control: &UnixStream, launch: Launch) -> io::Result<()> {
-    let answer = |result| {
+    let answer = |result, ports: &[Port]| {
         let violations = violation::take()
             .into_iter()
+            .filter(|seen| !ports.iter().any(|port| port.excuses(seen.check)))
             .map(evidence::violation)
             .collect();
-        framing::send(control, &Answer { result, violations })
+        let injected = faults::take_news();
+        framing::send(
+            control,
+            &Answer {
+                result,
+                violations,
+                injected,
+            },
+        )
     };
     // Never dropped: with the agent gone there is no one to judge an unmount, or to end a stuck one.
     let mut server = match Server::new(launch) {
         Ok(server) => std::mem::ManuallyDrop::new(server),
-        Err(cause) => return answer(Err(Refusal::Bench(cause.to_string()))),
+        Err(cause) => return answer(Err(Refusal::Bench(cause.to_string())), &[]),
     };
-    answer(Ok(Reply::Done))?;
+    answer(Ok(Reply::Done), &[])?;
     loop {
         let request: Request = framing::receive(control)?;
         if let Some(deadline) = &server.deadline {
@@ -51,7 +60,7 @@ pub fn serve(control: &UnixStream, launch: Launch) -> io::Result<()> {
             .iter()
             .flat_map(|port| &port.model)
             .for_each(Model::flush_trace);
-        answer(result)?;
+        answer(result, &server.ports)?;
     }
 }
 

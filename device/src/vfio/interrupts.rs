@@ -85,12 +85,14 @@ impl Interrupts for Vectors {
         }
     }
 
+    fn raise(&self, vector: u32) {
+        // This fails only on a full counter, which wakes the waiter as well.
+        let _ = rustix::io::write(&self.events[vector as usize], &1u64.to_ne_bytes());
+    }
+
     fn close(&self) {
         self.closed.store(true, Ordering::SeqCst);
-        for event in &self.events {
-            // This fails only on a full counter, which wakes the waiter as well.
-            let _ = rustix::io::write(event, &1u64.to_ne_bytes());
-        }
+        (0..self.events.len() as u32).for_each(|vector| self.raise(vector));
     }
 }
 

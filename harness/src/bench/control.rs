@@ -6,7 +6,8 @@ use std::rc::Rc;
 use control::Build;
 use control::agent::{Order, Report};
 use control::census::{Census, Footprint, Holding};
-use control::evidence::{STACK_IMAGE, Violation};
+use control::device_fault::Injection;
+use control::evidence::{LastWord, STACK_IMAGE, Violation};
 use control::journal::History;
 use control::stack::{Device, Reply, Request};
 
@@ -30,6 +31,8 @@ pub struct Control {
     running: bool,
     /// What the stack has reported, and no one has taken yet.
     pub violations: Vec<Violation>,
+    /// The last fault that was injected into this stack.
+    pub injected: Option<Injection>,
     /// The same for warnings and allowed checks, which must not end a scenario.
     pub asides: Vec<Violation>,
     pub allowances: Vec<Allowance>,
@@ -61,6 +64,7 @@ impl Control {
             modules: BTreeMap::new(),
             running: false,
             violations: Vec::new(),
+            injected: None,
             asides: Vec::new(),
             allowances: Vec::new(),
         }
@@ -74,7 +78,14 @@ impl Control {
 
     pub fn order(&mut self, order: Order) -> Step<Report> {
         match (self.link)(order)? {
-            Report::Died(death) => Err(Halt::Died(death)),
+            Report::Died(death) => {
+                for word in &death.last_words {
+                    if let LastWord::Injected(injection) = word {
+                        self.injected = Some(injection.clone());
+                    }
+                }
+                Err(Halt::Died(death))
+            }
             Report::Unable(reason) => Err(Halt::Skip(reason)),
             Report::Failed(cause) => Err(Error::Lab(cause).into()),
             report => Ok(report),
@@ -93,6 +104,7 @@ impl Control {
     fn answer_to(&mut self, order: Order) -> Step<Reply> {
         match self.order(order)? {
             Report::Answer(answer) => {
+                self.injected = answer.injected.or(self.injected.take());
                 answer.violations.into_iter().for_each(|it| self.report(it));
                 answer.result.map_err(Halt::Refused)
             }
@@ -135,6 +147,7 @@ impl Control {
 
     /// Replaces the stack with a fresh one.
     pub fn start(&mut self, devices: Vec<Device>) -> Step<()> {
+        self.injected = None;
         self.answer_to(Order::Start {
             stack: self.stack_name.clone(),
             devices,

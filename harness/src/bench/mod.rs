@@ -282,6 +282,7 @@ mod tests {
             Ok(Report::Answer(Answer {
                 result,
                 violations: Vec::new(),
+                injected: None,
             }))
         };
         struct Idle;

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use control::census::Census;
+use control::device_fault::Injection;
 use control::evidence::{Blame, Violation};
 use control::journal::History;
 use control::port::{Interface, Link, Method, PortRequest};
@@ -253,7 +254,12 @@ impl Session<'_> {
     }
 
     /// Adds a finding, or fails if the violation is not the driver's. Returns whether it was new.
-    pub fn record(&mut self, violation: Violation, notes: Vec<String>) -> Result<bool> {
+    pub fn record(&mut self, mut violation: Violation, notes: Vec<String>) -> Result<bool> {
+        if let Some(Injection { what, origin }) = self.bench.control.injected.clone() {
+            violation = violation
+                .at("the fault was injected here", origin)
+                .note(format!("injected: {what}"));
+        }
         match violation.blame {
             Blame::Driver => Ok(self.findings.add(violation, self.cycle, notes)),
             blame => {

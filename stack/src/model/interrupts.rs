@@ -68,7 +68,7 @@ impl Interrupts for Enabled {
             } else if state.enabled == Some(InterruptKind::Intx) {
                 let fires = state.intx_asserted && !state.intx_masked;
                 state.intx_masked |= fires;
-                fires.then_some(true)
+                (state.pending.remove(&vector) | fires).then_some(true)
             } else {
                 state.pending.remove(&vector).then_some(true)
             }
@@ -79,6 +79,10 @@ impl Interrupts for Enabled {
 
     fn unmask(&self) {
         self.0.lines.0.peek(|state| state.intx_masked = false);
+    }
+
+    fn raise(&self, vector: u32) {
+        self.0.lines.send_message(vector);
     }
 
     fn close(&self) {

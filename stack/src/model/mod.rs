@@ -49,6 +49,9 @@ impl Model {
         device::Device::reset(&*device)?;
         let nic = Nic::new(device);
         host.explain_faults_with(&nic.domain);
+        let cabled = host.clone();
+        nic.faults
+            .plug_with(move |plugged| cabled.with_chip(|chip, bus| chip.set_cable(bus, plugged)));
         let running = host.clone();
         let thread = thread::spawn("chip", move || running.run())?;
         Ok(Self {

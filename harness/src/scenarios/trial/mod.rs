@@ -3,6 +3,7 @@
 //! A trial ends at its first finding. After each unmount come the checks for leaks and DMA faults,
 //! and the last unmount is the trial's own.
 
+mod faults;
 mod frames;
 mod plateau;
 mod settings;

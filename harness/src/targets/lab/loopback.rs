@@ -55,7 +55,12 @@ pub fn link(links: impl Fn() -> AgentLink, in_phy: bool) -> AgentLink {
             Err(halt) => return Err(halt.into_error()),
         };
         let violations = std::mem::take(&mut loopback.stack.violations);
-        Ok(Report::Answer(Answer { result, violations }))
+        let injected = loopback.stack.injected.take();
+        Ok(Report::Answer(Answer {
+            result,
+            violations,
+            injected,
+        }))
     })
 }
 
