@@ -69,18 +69,23 @@ fn assert_cites(report: &str, fault: &str) {
 }
 
 #[rstest]
-#[case(1, 0, "lock/order-cycle", "cycle-of-three")]
-#[case(2, 0, "lock/rank", "falling-ranks")]
-#[case(5, 1, "lock/still-held", "left-held")]
-#[case(6, 1, "lock/assertion", "unwanted-company")]
+#[case(1, "lock/order-cycle", "cycle-of-three")]
+#[case(2, "lock/rank", "falling-ranks")]
+#[case(5, "lock/still-held", "left-held")]
+#[case(6, "lock/assertion", "unwanted-company")]
 fn a_problem_is_cited_after_its_module_has_gone(
     #[case] work: u32,
-    #[case] status_of_run: i32,
     #[case] check: &str,
     #[case] marks: &str,
 ) {
     let words = format!("{ONE_CYCLE} --set hw.faulty.locks={work}");
-    let report = Traces::of_run(faulty::command("none", &words), status_of_run).problem(check);
+    let traces = Traces::new();
+    let ran = Ran::new(traces.traced(&mut faulty::command("none", &words))).exits(1);
+    assert_eq!(support::checks(&ran.results()[0]), [check]);
+    if check != "lock/assertion" {
+        assert_cites(&ran.stdout, marks);
+    }
+    let report = traces.problem(check);
     assert_cites(&report, marks);
     assert!(!report.contains('\x1b'));
 }

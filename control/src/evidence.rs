@@ -123,8 +123,6 @@ pub enum LastWord<'a> {
     },
     /// An operation missed its deadline. There is one of these for each thread.
     Stuck(ThreadState<'a>),
-    /// A call that was aimed at has failed. The stack may have lived on for long.
-    Failed(crate::fault::Call),
     /// A fault was injected, of which it may yet die.
     Injected(crate::device_fault::Injection),
 }

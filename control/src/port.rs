@@ -36,6 +36,8 @@ pub enum PortRequest {
     Resume,
     /// Leaves interrupts unserved so that the rings fill, or serves them again. A suspend ends it.
     HoldInterrupts(bool),
+    /// Has the layer above keep the buffers of the packets that it gets, or check and free them.
+    HoldPackets(bool),
     /// Waits for the link to be up or down: `Link` is its state by then.
     WaitForLink(bool, Duration),
     /// Sends packets once, in order, on a queue that is counted modulo the number of queues.

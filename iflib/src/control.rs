@@ -40,6 +40,7 @@ impl Control {
 
 impl Context {
     fn start(&self, control: &Control) -> Result<(), Errno> {
+        self.ifnet.stopped.end();
         self.driver.interrupts_disable();
         self.missed_work.store(false, Ordering::SeqCst);
         let started = self.driver.init(&control.settings);
@@ -84,7 +85,9 @@ impl Context {
         self.driver.interrupts_disable();
         // The last look at the rings before they are emptied.
         self.check(Moment::Control, None);
+        self.driver.stopped.begin();
         self.quiesce();
+        self.ifnet.stopped.begin();
         self.ifnet.set_link(Link::DOWN);
     }
 

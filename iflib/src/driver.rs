@@ -10,7 +10,8 @@ use abi::iflib::{Causes, Config, Method, Plan, RxPacket, TxPacket};
 use abi::{Handle, Slice};
 use busdma::Domain;
 use kern::check::{Checkpoint, Moment, Switch};
-use kern::{Backtrace, Errno, Violation, malloc};
+use kern::lifetime::Curfew;
+use kern::{Backtrace, Errno, Violation, malloc, witness};
 use net::{Filters, Link, Settings, Statistics};
 
 /// A module's method table.
@@ -48,6 +49,8 @@ pub(crate) struct Driver {
     pub(crate) methods: Methods,
     softc: Handle,
     domain: Arc<Domain>,
+    /// From just before `stop` until after the next `init`.
+    pub(crate) stopped: Curfew,
 }
 
 // SAFETY: the ABI lets any thread call a method, within its rules on overlap.
@@ -57,10 +60,13 @@ unsafe impl Sync for Driver {}
 
 /// Calls a method of the table with the softc first.
 macro_rules! call {
-    ($driver:ident . $method:ident ( $($argument:expr),* )) => {
+    ($driver:ident . $method:ident ( $($argument:expr),* )) => {{
+        $driver.before(stringify!($method));
         // SAFETY: by the invariant on `Driver`; pointers are to values that outlive the call.
-        unsafe { ($driver.methods.0.$method)($driver.softc $(, $argument)*) }
-    };
+        let result = unsafe { ($driver.methods.0.$method)($driver.softc $(, $argument)*) };
+        witness::end_method(stringify!($method));
+        result
+    }};
 }
 
 impl Driver {
@@ -72,7 +78,9 @@ impl Driver {
         let (mut config, mut softc) = (Config::default(), MaybeUninit::uninit());
         // SAFETY: the table is vouched for, and a success writes `softc`.
         let softc = unsafe {
-            (methods.0.attach_pre)(port, &mut config, softc.as_mut_ptr()).into_result()?;
+            let status = (methods.0.attach_pre)(port, &mut config, softc.as_mut_ptr());
+            witness::end_method("attach_pre");
+            status.into_result()?;
             softc.assume_init()
         };
         Ok((
@@ -80,9 +88,32 @@ impl Driver {
                 methods,
                 softc,
                 domain,
+                stopped: Curfew::default(),
             },
             config,
         ))
+    }
+
+    /// Checks that a method which needs a running chip has one.
+    #[inline(always)]
+    fn before(&self, method: &str) {
+        let is_of_a_queue = method.starts_with("tx_") || method.starts_with("rx_");
+        if (is_of_a_queue || method == "interrupt_rearm") && self.stopped.is_on() {
+            self.report_late(method);
+        }
+    }
+
+    #[cold]
+    fn report_late(&self, method: &str) {
+        let thread = kern::thread::with_current(|thread| thread.name().to_owned());
+        let message = format!("thread {thread:?} calls the driver's {method} after a stop");
+        Violation::new("lifetime/after-stop", message)
+            .at(
+                "the stop went on here, without waiting for it",
+                self.stopped.broken(),
+            )
+            .here("called here")
+            .report();
     }
 
     /// Runs the walks that are due after a method: the caller's own, then those over DMA and heap.
@@ -129,7 +160,9 @@ impl Driver {
     }
 
     pub(crate) fn init(&self, settings: &Settings) -> Result<(), Errno> {
-        call!(self.init(settings)).into_result()
+        let status = call!(self.init(settings));
+        self.stopped.end();
+        status.into_result()
     }
 
     pub(crate) fn stop(&self) {

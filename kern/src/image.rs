@@ -55,6 +55,12 @@ pub fn frame_of(address: usize) -> Option<u64> {
         })
 }
 
+/// The number of the first module among some frames.
+pub(crate) fn innermost_module(frames: &[u64]) -> Option<u16> {
+    let mut numbers = frames.iter().map(|frame| (frame >> OFFSET_BITS) as u16);
+    numbers.find(|&number| number != STACK)
+}
+
 /// Whether an address lies in a module.
 pub fn is_in_module(address: usize) -> bool {
     frame_of(address).is_some_and(|frame| frame >> OFFSET_BITS != u64::from(STACK))

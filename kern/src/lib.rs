@@ -1,7 +1,7 @@
 //! Memory, locks, threads, time and the log of a stack.
 //!
 //! Both builds count every allocation and resource, and remember where it was made. The feature
-//! `diag` adds [`kassert!`], [`ktr!`], lock assertions, redzones and checks of freed memory.
+//! `diag` adds [`kassert!`], [`ktr!`], the rules of [`witness`], redzones and checks of freed memory.
 //!
 //! Threads, blocking and time all go through this crate, so that the same code runs on the
 //! system's threads or on a seeded scheduler with virtual time: see [`thread`]. A `parking_lot`
@@ -12,6 +12,7 @@ pub mod check;
 pub mod etap;
 pub mod fail_point;
 pub mod image;
+pub mod lifetime;
 pub mod lock;
 pub mod lock_trace;
 pub mod log;
@@ -23,6 +24,7 @@ pub mod sysctl;
 pub mod thread;
 pub mod time;
 pub mod violation;
+pub mod witness;
 pub mod work;
 pub mod zone;
 

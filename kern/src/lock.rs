@@ -1,4 +1,5 @@
-//! Locks that know their owner. In diag, ETAP times them and the lock tracer sees each step.
+//! Locks that know their owner. In diag, [`witness`] judges them, ETAP times them and the lock
+//! tracer sees each step.
 
 // A mutex hands out its value on the strength of its lock.
 #![allow(unsafe_code)]
@@ -6,13 +7,14 @@
 use std::cell::UnsafeCell;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use crate::census::{Kind, Resource};
 use crate::etap::{Gauge, Subsystem};
 use crate::lock_trace::{Action, trace};
-use crate::{DIAG, Monitor, Violation, fail_point, thread, time};
+use crate::witness::{self, Identity, deadlock};
+use crate::{DIAG, Monitor, Violation, fail_point, thread};
 
 /// The virtual time that taking or releasing a lock costs. It is spent outside the hold.
 pub(crate) const COST: Duration = Duration::from_nanos(20);
@@ -28,59 +30,22 @@ pub enum Class {
     Sleepable,
 }
 
-/// A thread as its locks see it. Only diag counts them.
-pub struct Holder {
-    serial: u64,
-    /// How many locks of each [`Class`] it holds.
-    held: [AtomicU32; 2],
-}
-
-impl Holder {
-    pub(crate) fn new() -> Self {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        Self {
-            serial: NEXT.fetch_add(1, Ordering::Relaxed),
-            held: Default::default(),
-        }
-    }
-
-    /// A number that no other thread has had.
-    pub fn serial(&self) -> u64 {
-        self.serial
-    }
-
-    pub(crate) fn held(&self) -> u32 {
-        let counts = self.held.iter();
-        counts.map(|count| count.load(Ordering::Relaxed)).sum()
-    }
-
-    pub(crate) fn holds_unsleepable(&self) -> bool {
-        self.held[Class::Mutex as usize].load(Ordering::Relaxed) != 0
-    }
-}
-
 /// A lock that guards no value of its own. It is not recursive.
 pub struct Lock {
-    /// [`FREE`], or the address of the owner's record.
+    /// [`FREE`], or the [`thread::id`] of its owner.
     owner: AtomicUsize,
     waiters: AtomicUsize,
     released: Monitor<()>,
-    class: Class,
-    subsystem: Subsystem,
-    rank: Option<u16>,
+    identity: Identity,
     gauge: Option<Box<Gauge>>,
     resource: Resource,
-}
-
-fn me() -> usize {
-    thread::with_current(|thread| std::ptr::from_ref(thread).addr())
 }
 
 /// In diag, stops the stack if this thread holds any lock but `allowed`.
 pub fn assert_no_other_held(allowed: Option<&Lock>) {
     trace(Action::MustHoldNoOther, allowed);
-    let excused = u32::from(allowed.is_some_and(Lock::is_held));
-    if DIAG && thread::with_current(|thread| thread.locks.held()) > excused {
+    let excused = usize::from(allowed.is_some_and(Lock::is_held));
+    if DIAG && witness::locks_held() > excused {
         match allowed {
             Some(lock) => lock.fail("lock/assertion", "must be the only one held here"),
             None => Violation::new("lock/assertion", "no lock may be held here, and one is")
@@ -102,32 +67,34 @@ impl Lock {
     }
 
     fn in_subsystem(subsystem: Subsystem, name: &str, class: Class) -> Self {
+        let resource = Resource::new(Kind::Lock, name);
+        let mut identity = Identity::new(Kind::Lock, &resource);
+        identity.is_of_driver = subsystem == Subsystem::Driver;
+        identity.may_sleep = class == Class::Sleepable;
         Self {
             owner: AtomicUsize::new(FREE),
             waiters: AtomicUsize::new(0),
             released: Monitor::new(()),
-            class,
-            subsystem,
-            rank: None,
+            identity,
             gauge: Gauge::new(subsystem, name),
-            resource: Resource::new(Kind::Lock, name),
+            resource,
         }
     }
 
-    /// Ranks it, before its first use. The lock tracer checks that ranked locks are taken in
+    /// Ranks it, before its first use. Diag checks that ranked locks are taken in
     /// rising order, and the stack's before a module's.
     pub fn set_rank(&mut self, rank: u16) {
-        self.rank = Some(rank);
+        self.identity.rank = Some(rank);
     }
 
     /// As [`Lock::set_rank`] left it.
     pub fn rank(&self) -> Option<u16> {
-        self.rank
+        self.identity.rank
     }
 
     /// Whether a module made it.
     pub fn is_of_driver(&self) -> bool {
-        self.subsystem == Subsystem::Driver
+        self.identity.is_of_driver
     }
 
     /// Its name, and where it was made.
@@ -144,22 +111,31 @@ impl Lock {
                 "is taken by the thread that already holds it",
             );
         }
-        if self.class == Class::Sleepable {
-            time::assert_may_sleep();
+        if self.identity.may_sleep {
+            witness::assert_may_sleep(|| {
+                format!("takes the sleepable lock {:?}", self.resource.name())
+            });
         }
+        let here = witness::want(self.identity, false);
         fail_point::LOCK_ACQUIRE.pass();
         thread::spend(COST);
-        let me = me();
+        let me = thread::id();
         let take = || {
             self.owner
                 .compare_exchange(FREE, me, Ordering::SeqCst, Ordering::SeqCst)
-                .ok()
+                .is_ok()
         };
-        if take().is_none() {
+        if !take() {
             trace(Action::Waits, Some(self));
             let wait = || {
                 self.waiters.fetch_add(1, Ordering::SeqCst);
-                self.released.wait(|()| take());
+                let owner = || Some(self.owner.load(Ordering::SeqCst));
+                deadlock::wait(
+                    (self.identity, &self.resource),
+                    &self.released,
+                    |()| take(),
+                    &owner,
+                );
                 self.waiters.fetch_sub(1, Ordering::SeqCst);
             };
             match self.gauge() {
@@ -167,7 +143,7 @@ impl Lock {
                 None => wait(),
             }
         }
-        self.count_held(1);
+        witness::hold(self.identity, here);
         trace(Action::Takes, Some(self));
         if let Some(gauge) = self.gauge() {
             gauge.begin_hold();
@@ -187,7 +163,7 @@ impl Lock {
             gauge.end_hold();
         }
         trace(Action::Releases, Some(self));
-        self.count_held(-1);
+        witness::release(self.identity);
         self.owner.store(FREE, Ordering::SeqCst);
         if self.waiters.load(Ordering::SeqCst) != 0 {
             self.released.update(|()| ());
@@ -199,7 +175,7 @@ impl Lock {
 
     /// Whether this thread holds it.
     pub fn is_held(&self) -> bool {
-        self.owner.load(Ordering::Relaxed) == me()
+        self.owner.load(Ordering::Relaxed) == thread::id()
     }
 
     /// In diag, stops the stack unless [`Lock::is_held`] equals `held`.
@@ -219,15 +195,6 @@ impl Lock {
         self.gauge.as_deref().filter(|_| DIAG)
     }
 
-    fn count_held(&self, change: i32) {
-        if DIAG {
-            thread::with_current(|thread| {
-                let count = &thread.locks.held[self.class as usize];
-                count.fetch_add(change.cast_unsigned(), Ordering::Relaxed);
-            });
-        }
-    }
-
     #[cold]
     fn fail(&self, check: &'static str, what: &str) -> ! {
         Violation::new(check, format!("lock \"{}\" {what}", self.resource.name()))
@@ -240,6 +207,7 @@ impl Lock {
 impl Drop for Lock {
     fn drop(&mut self) {
         trace(Action::Destroys, Some(self));
+        self.identity.retire();
         if DIAG && *self.owner.get_mut() != FREE && !std::thread::panicking() {
             self.fail("lock/destroyed-while-held", "is destroyed while it is held");
         }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use crate::lock::Lock;
-use crate::{Backtrace, DIAG, thread};
+use crate::{Backtrace, DIAG};
 
 static SINK: OnceLock<&'static dyn Sink> = OnceLock::new();
 
@@ -24,7 +24,7 @@ pub enum Action {
     MustNotHold,
     /// It asserts that it holds no lock but this one, or none at all if the step has no lock.
     MustHoldNoOther,
-    /// It has finished a request, a task, a callout or its life, and still holds a lock.
+    /// It has finished a request, a method, a task, a callout or its life, and still holds a lock.
     Rests,
 }
 
@@ -43,12 +43,5 @@ pub fn set_sink(sink: &'static dyn Sink) {
 pub(crate) fn trace(action: Action, lock: Option<&Lock>) {
     if DIAG && let Some(sink) = SINK.get() {
         sink.step(action, lock, &Backtrace::capture());
-    }
-}
-
-/// Marks the end of a piece of work, by which the running thread should have released every lock.
-pub fn rest() {
-    if DIAG && thread::with_current(|thread| thread.locks.held()) != 0 {
-        trace(Action::Rests, None);
     }
 }

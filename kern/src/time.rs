@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use crate::thread::{self, scheduler};
-use crate::{DIAG, Violation};
+use crate::witness;
 
 /// Longer delays give up the CPU, which an emulated device may need to make progress.
 const LONGEST_SPIN: Duration = Duration::from_micros(200);
@@ -23,6 +23,7 @@ pub fn after(wait: Duration) -> Duration {
 
 /// Waits, in any context.
 pub fn delay(time: Duration) {
+    witness::spin(time);
     wait(time);
 }
 
@@ -43,18 +44,6 @@ pub(crate) fn wait(time: Duration) {
 
 /// Waits, in a context that may sleep.
 pub fn sleep(time: Duration) {
-    assert_may_sleep();
-    delay(time);
-}
-
-/// In diag, stops the stack if this thread holds a lock that is not sleepable.
-pub(crate) fn assert_may_sleep() {
-    if DIAG && thread::with_current(|thread| thread.locks.holds_unsleepable()) {
-        Violation::new(
-            "lock/sleep-while-held",
-            "a thread sleeps under a lock that is not sleepable",
-        )
-        .here("sleeps here")
-        .fatal();
-    }
+    witness::assert_may_sleep(|| "sleeps".into());
+    wait(time);
 }

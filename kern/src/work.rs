@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use crate::census::{Kind, Resource};
+use crate::lifetime::Claim;
 use crate::thread::{self, JoinHandle};
+use crate::witness::{self, Identity, deadlock};
 use crate::{Backtrace, Errno, Monitor, fail_point, ktr, time};
 
 /// The virtual time that a run costs. Without it, a job that sets itself up again would stop the
@@ -27,6 +30,8 @@ struct Agenda {
     /// By the job's serial number. There are few, so the earliest is found by looking at all.
     pending: BTreeMap<u64, Pending>,
     running: Option<u64>,
+    /// The worker's [`thread::id`].
+    thread: usize,
     changed: bool,
     closed: bool,
 }
@@ -36,6 +41,7 @@ struct Pending {
     period: Option<Duration>,
     closure: Closure,
     resource: Arc<Resource>,
+    _claim: Option<Claim>,
 }
 
 impl Worker {
@@ -51,15 +57,45 @@ impl Worker {
 
     /// Makes a task that runs on this worker.
     pub fn task(&self, name: &str, closure: impl Fn() + Send + Sync + 'static) -> Task {
-        Task(self.job(Kind::Task, name, Arc::new(closure)))
+        Task(self.job(Kind::Task, name, None, closure))
     }
 
     /// Makes a callout that runs on this worker.
     pub fn callout(&self, name: &str, closure: impl Fn() + Send + Sync + 'static) -> Callout {
-        Callout(self.job(Kind::Callout, name, Arc::new(closure)))
+        Callout(self.job(Kind::Callout, name, None, closure))
     }
 
-    fn job(&self, kind: Kind, name: &str, closure: Closure) -> Job {
+    /// Makes a driver's task, which works on the memory at an address.
+    pub fn task_of_driver(
+        &self,
+        name: &str,
+        address: usize,
+        closure: impl Fn() + Send + Sync + 'static,
+    ) -> Task {
+        Task(self.job(Kind::Task, name, Some(address), closure))
+    }
+
+    /// Makes a driver's callout, likewise. It must not sleep.
+    pub fn callout_of_driver(
+        &self,
+        name: &str,
+        address: usize,
+        closure: impl Fn() + Send + Sync + 'static,
+    ) -> Callout {
+        Callout(self.job(Kind::Callout, name, Some(address), closure))
+    }
+
+    fn job(
+        &self,
+        kind: Kind,
+        name: &str,
+        address: Option<usize>,
+        closure: impl Fn() + Send + Sync + 'static,
+    ) -> Job {
+        let resource = Arc::new(Resource::new(kind, name));
+        let mut identity = Identity::new(kind, &resource);
+        identity.is_of_driver = address.is_some();
+        identity.may_sleep = kind == Kind::Task || !identity.is_of_driver;
         let point = match kind {
             Kind::Task => fail_point::TASK_RUN,
             _ => fail_point::CALLOUT_RUN,
@@ -68,9 +104,12 @@ impl Worker {
             agenda: self.agenda.clone(),
             closure: Arc::new(move || {
                 point.pass();
-                closure();
+                witness::run(identity, &closure);
             }),
-            resource: Arc::new(Resource::new(kind, name)),
+            resource,
+            identity,
+            address: address.unwrap_or(0),
+            may_be_running: AtomicBool::new(false),
         }
     }
 }
@@ -82,12 +121,12 @@ impl Drop for Worker {
 }
 
 fn serve(agenda: &Monitor<Agenda>) {
+    agenda.peek(|agenda| agenda.thread = thread::id());
     while !agenda.peek(|agenda| agenda.closed) {
         match agenda.peek(Agenda::start_next) {
             Ok(closure) => {
                 closure();
                 drop(closure);
-                crate::lock_trace::rest();
                 agenda.update(|agenda| agenda.running = None);
                 thread::spend(RUN_COST);
             }
@@ -133,6 +172,10 @@ struct Job {
     agenda: Arc<Monitor<Agenda>>,
     closure: Closure,
     resource: Arc<Resource>,
+    identity: Identity,
+    address: usize,
+    /// It was set to run, and has not been drained since.
+    may_be_running: AtomicBool,
 }
 
 impl Job {
@@ -141,28 +184,63 @@ impl Job {
     }
 
     fn pending(&self, due: Duration, period: Option<Duration>) -> Pending {
+        self.may_be_running.store(true, Ordering::Relaxed);
         Pending {
             due,
             period,
             closure: self.closure.clone(),
             resource: self.resource.clone(),
+            _claim: Claim::new(self.address, self.identity.kind, &self.resource),
         }
     }
 
-    /// Cancels it and waits for a run in progress, also if that run sets it up again.
-    fn cancel_and_wait(&self) {
-        self.agenda.wait(|agenda| {
-            agenda.cancel(self.id());
-            (agenda.running != Some(self.id())).then_some(())
-        });
+    fn is_busy(&self, agenda: &Agenda) -> bool {
+        agenda.running == Some(self.id())
+            || agenda.pending.contains_key(&self.id()) && !agenda.closed
+    }
+
+    /// Waits until it is idle. A cancellation also holds if a run in progress sets it up again.
+    fn wait(&self, cancels: bool) {
+        let is_idle = |agenda: &mut Agenda| {
+            if cancels {
+                agenda.cancel(self.id());
+            }
+            let is_idle = !self.is_busy(agenda);
+            self.may_be_running.store(!is_idle, Ordering::Relaxed);
+            is_idle
+        };
+        let blocks = |agenda: &Agenda| match cancels {
+            true => agenda.running == Some(self.id()),
+            false => self.is_busy(agenda),
+        };
+        let worker = || self.agenda.peek(|it| blocks(it).then_some(it.thread));
+        deadlock::wait(
+            (self.identity, &self.resource),
+            &self.agenda,
+            is_idle,
+            &worker,
+        );
+    }
+
+    /// The rules hold whether or not it has to wait this time.
+    fn drain(&self, cancels: bool) {
+        witness::assert_may_sleep(|| format!("drains {:?}", self.resource.name()));
+        witness::want(self.identity, true);
+        self.wait(cancels);
     }
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
-            self.cancel_and_wait();
+        if std::thread::panicking() {
+            return;
         }
+        // Work that is known to be idle may be dropped under any lock.
+        if self.may_be_running.load(Ordering::Relaxed) {
+            witness::want(self.identity, true);
+        }
+        self.wait(true);
+        self.identity.retire();
     }
 }
 
@@ -183,12 +261,7 @@ impl Task {
 
     /// Waits until it is neither waiting nor running.
     pub fn drain(&self) {
-        time::assert_may_sleep();
-        let id = self.0.id();
-        self.0.agenda.wait(|agenda| {
-            let waiting = agenda.pending.contains_key(&id) && !agenda.closed;
-            (!waiting && agenda.running != Some(id)).then_some(())
-        });
+        self.0.drain(false);
     }
 }
 
@@ -216,7 +289,6 @@ impl Callout {
 
     /// Disarms it, and waits for a run that has begun.
     pub fn drain(&self) {
-        time::assert_may_sleep();
-        self.0.cancel_and_wait();
+        self.0.drain(true);
     }
 }

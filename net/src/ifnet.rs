@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use kern::lifetime::Curfew;
 use kern::malloc::{KBox, MallocType};
-use kern::{Errno, Monitor, log};
+use kern::{DIAG, Errno, Monitor, Violation, log, witness};
 
 use crate::{Abilities, Filters, Link, Mbuf, Settings, Statistics};
 
@@ -61,6 +62,8 @@ pub struct Ifnet {
     state: KBox<Monitor<State>>,
     /// Its statistics.
     pub counters: Counters,
+    /// From the end of a stop until the next start.
+    pub stopped: Curfew,
 }
 
 #[derive(Default)]
@@ -82,6 +85,7 @@ impl Ifnet {
             input,
             state,
             counters: Counters::default(),
+            stopped: Curfew::default(),
         }))
     }
 
@@ -169,6 +173,16 @@ impl Ifnet {
 
     /// Passes a received packet up.
     pub fn input(&self, packet: Mbuf) {
+        if DIAG
+            && self.stopped.is_on()
+            && let Some(job) = witness::running_job()
+        {
+            let message = format!("{job} passes a frame up after {} was stopped", self.name);
+            Violation::new("lifetime/after-stop", message)
+                .here("passed up here")
+                .at("the stop ended here", self.stopped.broken())
+                .report();
+        }
         self.counters.input_packets.fetch_add(1, Ordering::Relaxed);
         (self.input)(packet);
     }

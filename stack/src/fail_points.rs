@@ -1,10 +1,9 @@
 //! The harness's aims at calls, in the kernel's terms and back.
 
-use control::evidence::LastWord;
 use control::fault::{Aim, Aimed, Call};
 use kern::fail_point;
 
-use crate::{evidence, last_words};
+use crate::{evidence, faults};
 
 pub fn aim(aim: Aim, is_lasting: bool) {
     let taken = |Call { point, callers }| fail_point::Call { point, callers };
@@ -15,7 +14,7 @@ pub fn aim(aim: Aim, is_lasting: bool) {
             fail_point::Aim::FirstUnlike(calls.into_iter().map(taken).collect())
         }
     };
-    fail_point::on_failure(|call| last_words::say(&LastWord::Failed(told(call.clone()))));
+    fail_point::on_failure(faults::announce);
     fail_point::aim(aim, is_lasting);
 }
 

@@ -5,12 +5,14 @@
 // The inherited fds are taken over by number.
 #![allow(unsafe_code)]
 
+mod absence;
 mod aer;
 mod deadline;
 mod etap;
 mod evidence;
 mod fail_points;
 mod faults;
+mod holding;
 mod last_words;
 mod loader;
 mod lock_trace;

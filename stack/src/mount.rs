@@ -11,6 +11,7 @@ use iflib::Attachment;
 use kern::{Errno, Violation};
 use net::{Ifnet, lro};
 
+use crate::absence::Absence;
 use crate::loader::Module;
 use crate::nic::Nic;
 use crate::services::{self, Port};
@@ -99,6 +100,10 @@ impl Mount {
         &self.binding.port.ifnet
     }
 
+    pub fn absence(&self) -> &Absence {
+        &self.binding.port.absence
+    }
+
     pub fn module(&self) -> &Rc<Module> {
         &self.binding.module
     }
@@ -183,8 +188,16 @@ impl Mount {
     }
 }
 
+impl Drop for Mount {
+    fn drop(&mut self) {
+        // A detach begins with a resume.
+        self.absence().suspended.end();
+    }
+}
+
 impl Drop for Binding {
     fn drop(&mut self) {
+        self.port.absence.detached.begin();
         // A task or callout that was left behind must not run once its code is gone.
         if BINDINGS.fetch_sub(1, Ordering::Relaxed) == 1 {
             services::stop_workers();

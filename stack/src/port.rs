@@ -1,7 +1,7 @@
 //! One device, the driver that is attached to it, and the requests that concern them.
 
 use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use control::port::{Interface, Packet, PortRequest};
 use control::stack::{Device, Refusal, Reply};
@@ -9,6 +9,7 @@ use kern::time;
 use net::Capabilities;
 
 use crate::evidence;
+use crate::holding::Held;
 use crate::loader::Module;
 use crate::model::Model;
 use crate::mount::{Mount, failed};
@@ -22,6 +23,8 @@ pub struct Port {
     nic: Nic,
     number: usize,
     received: Arc<Inbox<Packet>>,
+    /// The interface's input owns it, so the packets go with a detach.
+    held: Weak<Held>,
 }
 
 impl Port {
@@ -33,6 +36,7 @@ impl Port {
             nic,
             number,
             received: Arc::default(),
+            held: Weak::new(),
         })
     }
 
@@ -44,7 +48,9 @@ impl Port {
             )));
         }
         self.nic.faults.begin_mount();
-        let input = traffic::input_to(&self.received);
+        let held = Arc::default();
+        self.held = Arc::downgrade(&held);
+        let input = traffic::input_to(&self.received, held);
         let mount = Mount::new(module, &self.nic.for_a_driver()?, self.number, unit, input)?;
         Ok(self.mount.insert(mount).describe())
     }
@@ -101,6 +107,7 @@ impl Port {
             PortRequest::Suspend => return self.suspend().map(Reply::Flag),
             PortRequest::Resume => {
                 let device = self.nic.device.clone();
+                self.mounted()?.absence().suspended.end();
                 let interface = &mut self.mounted()?.interface;
                 if !interface.is_suspended() {
                     return Err(Refusal::Invalid("it is not suspended".into()));
@@ -108,6 +115,12 @@ impl Port {
                 interface.resume(&*device).map_err(failed)?;
             }
             PortRequest::HoldInterrupts(held) => self.mounted()?.interface.hold_interrupts(held),
+            PortRequest::HoldPackets(is_holding) => {
+                self.mounted()?;
+                self.held
+                    .upgrade()
+                    .inspect(|held| held.set_holding(is_holding));
+            }
             PortRequest::WaitForLink(up, patience) => {
                 let ifnet = self.mounted()?.ifnet();
                 return Ok(Reply::Link(ifnet.wait_for_link(up, time::after(patience))));
@@ -175,6 +188,7 @@ impl Port {
             return Err(Refusal::Invalid("it is suspended already".into()));
         }
         mount.interface.suspend().map_err(failed)?;
+        mount.absence().suspended.begin();
         match self.nic.cycle_power() {
             Ok(()) => Ok(true),
             Err(error) if error.cause.kind() == std::io::ErrorKind::Unsupported => Ok(false),

@@ -54,7 +54,7 @@ pub fn serve(control: &UnixStream, launch: Launch) -> io::Result<()> {
             deadline.restart(request.patience());
         }
         let result = server.handle(request);
-        kern::lock_trace::rest();
+        kern::witness::end_request();
         server
             .ports
             .iter()

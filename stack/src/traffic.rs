@@ -13,6 +13,7 @@ use kern::{Errno, Monitor, time};
 use net::offload::{self, Wishes};
 use net::{CLUSTER_SIZE, Ifnet, Mbuf};
 
+use crate::holding::Held;
 use crate::server::bench;
 
 /// The most items that wait for the harness. Later ones are dropped, as by a full socket.
@@ -42,8 +43,8 @@ impl<T> Inbox<T> {
     }
 }
 
-/// An interface's input that copies each packet, so that the harness holds no mbufs.
-pub fn input_to(inbox: &Arc<Inbox<Packet>>) -> net::Input {
+/// An interface's input that copies each packet, so that the harness holds no mbufs unless it asks to.
+pub fn input_to(inbox: &Arc<Inbox<Packet>>, held: Arc<Held>) -> net::Input {
     let inbox = inbox.clone();
     Arc::new(move |packet| {
         let header = packet.header();
@@ -55,6 +56,7 @@ pub fn input_to(inbox: &Arc<Inbox<Packet>>) -> net::Input {
             queue: header.queue,
             merged_segments: header.merged_segments,
         });
+        held.offer(packet);
     })
 }
 

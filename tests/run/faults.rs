@@ -91,7 +91,7 @@ fn a_fault_of_every_mount_is_found_in_every_cycle(
 #[case("trap", "crash/trap", "illegal instruction")]
 #[case("spin", "hang/deadline", "sending does not end")]
 #[case("poll", "hang/deadline", "sending does not end")]
-#[case("deadlock", "hang/deadline", "sending does not end")]
+#[case("deadlock", "lock/deadlock", "held by thread")]
 #[case("wrong-encap", "ring/tx-encap", "before slot 257")]
 #[case("wrong-completed", "ring/tx-completed", "are reported done")]
 #[case("wrong-receive", "ring/rx-receive", "slot 1 is reported")]
@@ -116,7 +116,7 @@ fn a_fresh_stack_goes_on_after_a_death(
 #[case("abort", "crash/abort", "in thread \"faulty0 irq0\"")]
 #[case("spin", "hang/deadline", "receiving does not end")]
 #[case("poll", "hang/deadline", "does not end")]
-#[case("deadlock", "hang/deadline", "does not end")]
+#[case("deadlock", "lock/deadlock", "thread \"faulty0 irq0\"")]
 fn a_death_in_an_interrupts_thread_is_found(
     #[case] fault: &str,
     #[case] check: &str,
@@ -182,13 +182,9 @@ fn only_diag_finds(#[case] fault: &str, #[case] check: &str) {
 }
 
 #[test]
-fn diag_names_the_recursion_that_standard_sees_as_a_hang() {
+fn both_builds_name_a_recursion() {
     for result in run("lock-recursion", 1).exits(1).results() {
-        let check = match text(&result["build"]) {
-            "diag" => "lock/recursion",
-            _ => "hang/deadline",
-        };
-        assert_found(result, "lock-recursion", check);
+        assert_found(result, "lock-recursion", "lock/recursion");
     }
 }
 
@@ -238,7 +234,7 @@ fn a_chip_that_is_not_stopped_reaches_for_the_frameworks_freed_ring() {
 fn a_deadlock_shows_where_both_threads_wait() {
     let ran = run_once("deadlock", "");
     let places = list(&ran.results()[0]["findings"][0]["places"]).iter();
-    let blocked = places.filter(|place| text(&place["label"]).ends_with("is blocked here"));
+    let blocked = places.filter(|place| text(&place["label"]).contains("waits here for"));
     let mut sites = Vec::from_iter(blocked.map(|place| text(&place["site"])));
     sites.sort();
     assert_eq!(sites, faulty::sites("deadlock"));

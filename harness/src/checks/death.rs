@@ -30,7 +30,7 @@ pub fn explain(death: Death, doing: &str) -> Violation {
                 );
             }
             LastWord::Stuck(thread) => stuck.push(thread),
-            LastWord::Failed(_) | LastWord::Injected(_) => {}
+            LastWord::Injected(_) => {}
         }
     }
     if stuck.is_empty() {

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use control::evidence::split_frame;
 use control::lock_trace::{self, Action, Record, Step};
+use lock_order::Orders;
 
 use super::format::{self, Ending, Entry, Rejection, Unreadable};
-use super::order::{Nesting, Node, Orders};
 use crate::report::Place;
 
 /// More distinct problems than this say nothing more.
@@ -47,6 +47,21 @@ pub struct Verdict {
     pub orders: usize,
 }
 
+/// An order holds between names, so that it is remembered from one mount to the next. Locks that
+/// share a name are ordered one by one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Node {
+    Name(usize),
+    Lock(usize),
+}
+
+/// The first time that one lock was wanted under another.
+#[derive(Clone, Copy)]
+struct Nesting {
+    outer: Step,
+    inner: Step,
+}
+
 struct Lock {
     facts: lock_trace::Lock,
     /// The same for all locks of one name.
@@ -75,7 +90,7 @@ struct Judge {
     names: BTreeMap<(bool, String), usize>,
     /// The sites of each chain of calls. There is always one.
     calls: Vec<Vec<String>>,
-    orders: Orders,
+    orders: Orders<Node, Nesting>,
     verdict: Verdict,
 }
 
@@ -226,10 +241,10 @@ impl Judge {
                 names.map(Node::Name)
             };
             let outer = hold.taken;
-            let cycle = self.orders.learn(from, to, Nesting { outer, inner });
+            let cycle = self.orders.learn(from, to, || Nesting { outer, inner });
             cycle.inspect(|cycle| self.report_cycle(cycle));
         }
-        if self.orders.count > MAX_ORDERS {
+        if self.orders.count() > MAX_ORDERS {
             return Err(Rejection::TooLarge(MAX_ORDERS, "orders between locks"));
         }
         Ok(())
@@ -361,7 +376,7 @@ impl Judge {
             ending,
             locks: self.locks.len(),
             threads: self.threads.len(),
-            orders: self.orders.count,
+            orders: self.orders.count(),
             ..self.verdict
         }
     }

@@ -2,7 +2,6 @@
 
 mod format;
 mod judge;
-mod order;
 mod recorder;
 #[cfg(test)]
 mod tests;

@@ -206,13 +206,11 @@ fn ending_of(report: &Report) -> Option<Ending> {
         return None;
     };
     let mut words = last_words.iter();
-    let cause = match words
-        .find(|word| !matches!(word, LastWord::Failed(_) | LastWord::Injected(_)))
-    {
+    let cause = match words.find(|word| !matches!(word, LastWord::Injected(_))) {
         Some(LastWord::Fatal(violation)) => format!("{}: {}", violation.check, violation.message),
         Some(LastWord::Signal { number, .. }) => format!("signal {number}"),
         Some(LastWord::Stuck(_)) => "it missed a deadline".into(),
-        Some(LastWord::Failed(_) | LastWord::Injected(_)) | None => status.clone(),
+        Some(LastWord::Injected(_)) | None => status.clone(),
     };
     Some(Ending::Died(cut(&cause, MAX_CAUSE).into()))
 }

@@ -2,6 +2,7 @@
 
 mod cycles;
 mod exchange;
+mod fault;
 mod filter;
 mod link;
 mod lro;
@@ -83,6 +84,7 @@ pub fn all() -> impl Iterator<Item = &'static Scenario> {
         lro::ALL,
         link::ALL,
         stats::ALL,
+        fault::software::ALL,
     ]
     .into_iter()
     .flatten()

@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 use parking_lot::Mutex;
 
 use super::Reason;
-use crate::{Backtrace, Errno, log};
+use crate::{Backtrace, Errno};
 
 static SHOT: Mutex<Option<Shot>> = Mutex::new(None);
-static ON_FAILURE: OnceLock<fn(&Call)> = OnceLock::new();
+static ON_FAILURE: OnceLock<fn(String, Backtrace)> = OnceLock::new();
 
 /// A call that can fail. Calls are alike if they have the same callers.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,7 +74,7 @@ pub fn fail_nth<R>(nth: u64, work: impl FnOnce() -> R) -> (R, bool) {
 }
 
 /// Sets who is told at once of a call that is hit, in case the stack does not survive it.
-pub fn on_failure(tell: fn(&Call)) {
+pub fn on_failure(tell: fn(String, Backtrace)) {
     ON_FAILURE.get_or_init(|| tell);
 }
 
@@ -97,9 +97,10 @@ pub(super) fn fails(point: &str, errno: Errno) -> bool {
     if shot.so_far.failed.is_some() {
         return shot.is_lasting;
     }
+    let here = Backtrace::capture();
     let call = Call {
         point: point.into(),
-        callers: Backtrace::capture().frames().into(),
+        callers: here.frames().into(),
     };
     let alike = shot.so_far.calls.entry(call.clone()).or_default();
     *alike += 1;
@@ -110,8 +111,17 @@ pub(super) fn fails(point: &str, errno: Errno) -> bool {
         Aim::FirstUnlike(known) => *alike == 1 && !known.contains(&call),
     };
     if is_hit {
-        log!(INFO, "fail point {point} fails a call with {errno}");
-        ON_FAILURE.get().inspect(|tell| tell(&call));
+        let turn = match *alike {
+            1 => String::new(),
+            nth => format!(", at its turn {nth}"),
+        };
+        let others = if shot.is_lasting {
+            ", and so do all later calls"
+        } else {
+            ""
+        };
+        let what = format!("a {point} call fails with {errno}{turn}{others}");
+        ON_FAILURE.get().inspect(|tell| tell(what, here));
         shot.so_far.failed = Some(call);
     }
     is_hit

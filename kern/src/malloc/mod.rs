@@ -111,6 +111,8 @@ impl MallocType {
         let Some(block) = self.discharge(memory, Source::Heap) else {
             return;
         };
+        let start = memory.addr().get();
+        crate::lifetime::check_freed(start..start + block.layout.size(), block.origin);
         // SAFETY: there was a record, so `allocate` returned this memory for this layout.
         unsafe {
             if let Some(overflow) = block.find_overflow() {

@@ -14,8 +14,8 @@ use std::time::Duration;
 pub use scheduler::run_seeded;
 
 use crate::census::{Kind, Resource};
-use crate::lock::Holder;
-use crate::{Backtrace, Errno, Monitor, fail_point, lock_trace, origin, time};
+use crate::witness::{self, Holder, Identity, deadlock};
+use crate::{Backtrace, Errno, Monitor, fail_point, origin, time};
 
 const STACK_SIZE: usize = 512 * 1024;
 
@@ -132,6 +132,12 @@ pub fn with_interrupted<R>(look: impl FnOnce(&Thread) -> R) -> Option<R> {
     unsafe { CURRENT.get().as_ref() }.map(look)
 }
 
+/// A number for the running thread, which is not 0 and which no other live thread has.
+#[inline]
+pub(crate) fn id() -> usize {
+    current_pointer().addr()
+}
+
 pub(crate) fn current() -> Arc<Thread> {
     let thread = current_pointer();
     // SAFETY: the pointer is that of a live `Arc`, to which this adds an owner.
@@ -150,7 +156,10 @@ pub fn is_seeded() -> bool {
 /// Under the seeded scheduler, lets virtual time pass and perhaps another thread run.
 #[inline]
 pub fn spend(time: Duration) {
-    scheduler::with(|scheduler| scheduler.spend(time));
+    scheduler::with(|scheduler| {
+        witness::spin(time);
+        scheduler.spend(time);
+    });
 }
 
 /// Lets any other thread that is ready run first.
@@ -202,41 +211,55 @@ pub fn suspended() -> Vec<Suspended> {
 
 /// A running thread. Dropping this waits for it to end.
 pub struct JoinHandle {
-    finished: Arc<Monitor<bool>>,
+    life: Arc<Monitor<Life>>,
     system: Option<std::thread::JoinHandle<()>>,
-    _resource: Resource,
+    identity: Identity,
+    resource: Resource,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Life {
+    Unborn,
+    /// With its [`id`].
+    Running(usize),
+    Over,
+}
+
+/// Ends a life, even by a panic.
+struct Ending(Arc<Monitor<Life>>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        self.0.update(|life| *life = Life::Over);
+    }
 }
 
 /// Starts a thread.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> Result<JoinHandle, Errno> {
     fail_point::THREAD.check()?;
-    let body = || {
-        body();
-        lock_trace::rest();
+    let resource = Resource::new(Kind::Thread, name);
+    let identity = Identity::new(Kind::Thread, &resource);
+    let life = Arc::new(Monitor::new(Life::Unborn));
+    let own = life.clone();
+    let body = move || {
+        let ending = Ending(own);
+        ending.0.peek(|life| *life = Life::Running(id()));
+        witness::run(identity, body);
     };
-    let finished = Arc::new(Monitor::new(false));
     let system = if is_seeded() {
-        let finished = finished.clone();
-        let body = move || {
-            body();
-            finished.update(|finished| *finished = true);
-        };
         scheduler::with(|scheduler| scheduler.spawn(name, body)).transpose()?;
         None
     } else {
         let builder = std::thread::Builder::new()
             .name(name.to_owned())
             .stack_size(STACK_SIZE);
-        let body = || {
-            current_pointer();
-            body();
-        };
         Some(builder.spawn(body).map_err(|_| Errno::ENOMEM)?)
     };
     Ok(JoinHandle {
-        finished,
+        life,
         system,
-        _resource: Resource::new(Kind::Thread, name),
+        identity,
+        resource,
     })
 }
 
@@ -245,11 +268,21 @@ impl Drop for JoinHandle {
         if std::thread::panicking() {
             return;
         }
-        match self.system.take() {
-            Some(thread) => thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            None => self.finished.wait(|finished| finished.then_some(())),
+        witness::want(self.identity, true);
+        let runner = || match self.life.peek(|life| *life) {
+            Life::Running(id) => Some(id),
+            _ => None,
+        };
+        let is_over = |life: &mut Life| *life == Life::Over;
+        deadlock::wait(
+            (self.identity, &self.resource),
+            &self.life,
+            is_over,
+            &runner,
+        );
+        self.identity.retire();
+        if let Some(Err(panic)) = self.system.take().map(std::thread::JoinHandle::join) {
+            std::panic::resume_unwind(panic);
         }
     }
 }

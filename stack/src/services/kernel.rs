@@ -192,6 +192,10 @@ unsafe impl Send for Foreign {}
 unsafe impl Sync for Foreign {}
 
 impl Foreign {
+    fn address(&self) -> usize {
+        self.0.argument.addr()
+    }
+
     fn run(&self) {
         // SAFETY: it is valid until its task or callout is destroyed, or the workers are stopped.
         unsafe { (self.0.run)(self.0.argument) }
@@ -219,7 +223,7 @@ unsafe extern "C" fn task_create(name: Str, callback: Callback) -> Handle {
     // SAFETY: the name is lent for the call.
     let (name, callback) = (unsafe { text(name) }, Foreign(callback));
     on_worker(&TASKS, "driver tasks", fail_point::TASK, |worker| {
-        worker.task(&name, move || callback.run())
+        worker.task_of_driver(&name, callback.address(), move || callback.run())
     })
 }
 
@@ -240,7 +244,7 @@ unsafe extern "C" fn callout_create(name: Str, callback: Callback) -> Handle {
         &CALLOUTS,
         "driver callouts",
         fail_point::CALLOUT,
-        |worker| worker.callout(&name, move || callback.run()),
+        |worker| worker.callout_of_driver(&name, callback.address(), move || callback.run()),
     )
 }
 

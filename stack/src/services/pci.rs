@@ -12,6 +12,7 @@ use net::Ifnet;
 use parking_lot::Mutex;
 
 use super::{object, release, retain};
+use crate::absence::Absence;
 use crate::nic::Nic;
 
 const COMMAND: u16 = 0x04;
@@ -36,6 +37,7 @@ pub struct Port {
     pub nic: Nic,
     pub ifnet: Arc<Ifnet>,
     pub unit: u32,
+    pub absence: Arc<Absence>,
     /// Where the driver last switched bus mastering on.
     bus_master_enabled: Mutex<Option<Backtrace>>,
 }
@@ -46,6 +48,7 @@ impl Port {
             nic,
             ifnet,
             unit,
+            absence: Arc::default(),
             bus_master_enabled: Mutex::new(None),
         }
     }
@@ -80,7 +83,16 @@ impl Port {
 
 struct MappedBar {
     registers: Box<dyn Registers>,
+    absence: Arc<Absence>,
     _resource: Resource,
+}
+
+impl MappedBar {
+    #[inline(always)]
+    fn reach(&self, offset: u32) -> &dyn Registers {
+        self.absence.check(offset);
+        &*self.registers
+    }
 }
 
 fn width_of(bytes: u8) -> Width {
@@ -118,7 +130,8 @@ unsafe extern "C" fn config_write(port: Handle, offset: u16, width: u8, value: u
 
 unsafe extern "C" fn bar_map(port: Handle, index: u8, out: *mut Bar) -> Errno {
     // SAFETY: the handle is a live port.
-    let device = &unsafe { object::<Port>(port) }.nic.device;
+    let port = unsafe { object::<Port>(port) };
+    let device = &port.nic.device;
     let Some(info) = device.bar(index) else {
         return Errno::ENXIO;
     };
@@ -139,6 +152,7 @@ unsafe extern "C" fn bar_map(port: Handle, index: u8, out: *mut Bar) -> Errno {
         .map_or(ptr::null_mut(), NonNull::as_ptr);
     let bar = Arc::new(MappedBar {
         registers,
+        absence: port.absence.clone(),
         _resource: Resource::new(Kind::Bar, &format!("BAR {index}")),
     });
     // SAFETY: the caller passes room for the result.
@@ -155,7 +169,7 @@ unsafe extern "C" fn bar_map(port: Handle, index: u8, out: *mut Bar) -> Errno {
 unsafe extern "C" fn bar_read(bar: Handle, offset: u32, width: u8) -> u32 {
     // SAFETY: the handle is a live BAR.
     unsafe { object::<MappedBar>(bar) }
-        .registers
+        .reach(offset)
         .read(offset.into(), width_of(width))
 }
 
@@ -163,6 +177,6 @@ unsafe extern "C" fn bar_write(bar: Handle, offset: u32, width: u8, value: u32) 
     kern::ktr!(DEV, "register %x <- %x", offset, value);
     // SAFETY: the handle is a live BAR.
     unsafe { object::<MappedBar>(bar) }
-        .registers
+        .reach(offset)
         .write(offset.into(), width_of(width), value);
 }

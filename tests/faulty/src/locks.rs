@@ -1,5 +1,4 @@
-//! Work for ETAP and the lock tracer, which `hw.faulty.locks` chooses. It is apart from the faults,
-//! since most of it passes a run, and only those tools tell.
+//! Work for ETAP and the lock tracer, which `hw.faulty.locks` chooses.
 
 use alloc::sync::Arc;
 use core::mem::forget;

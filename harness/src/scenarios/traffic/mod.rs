@@ -1,6 +1,6 @@
 //! `traffic/`: frames at every boundary of the rings.
 
-mod fragments;
+pub(super) mod fragments;
 mod lengths;
 pub(super) mod load;
 mod memory;
