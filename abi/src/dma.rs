@@ -1,6 +1,6 @@
 //! Tags, maps and rings, after FreeBSD's bus_dma.
 
-use crate::{Errno, Handle};
+use crate::{Errno, Handle, Slice};
 
 /// What a device demands of the memory that it is given.
 #[repr(C)]
@@ -92,7 +92,7 @@ pub struct Services {
 
     /// Makes a map.
     pub map_create: unsafe extern "C" fn(tag: Handle, map: *mut Handle) -> Errno,
-    /// Loads a buffer, which stays lent until the unload. The stack touches it only during syncs.
+    /// Loads a buffer, which stays lent until the unload. The stack writes it only in a sync or the unload.
     /// `count` holds the room in `segments` before the call, and the number used after it.
     pub map_load: unsafe extern "C" fn(
         map: Handle,
@@ -114,4 +114,20 @@ pub struct Services {
     pub ring_address: unsafe extern "C" fn(ring: Handle) -> u64,
     /// Unmaps and frees a ring from `ring_alloc`.
     pub ring_free: unsafe extern "C" fn(ring: Handle),
+
+    // The rest only tell the diag build what a driver does. A module may leave any of them out,
+    // and the checks that need them then do not run.
+    /// The driver names this tag together with this map, as each of FreeBSD's calls does.
+    pub map_check_tag: unsafe extern "C" fn(map: Handle, tag: Handle),
+    /// The CPU is about to use a map's loaded buffer.
+    pub map_touch: unsafe extern "C" fn(map: Handle),
+    /// These bytes have been written at an offset in a ring. A module that reports any access to a
+    /// ring reports all, and its barriers too.
+    pub ring_wrote: unsafe extern "C" fn(ring: Handle, offset: usize, bytes: Slice<u8>),
+    /// These bytes, all of one descriptor, have been read at an offset in a ring.
+    pub ring_read: unsafe extern "C" fn(ring: Handle, offset: usize, bytes: Slice<u8>),
+    /// The thread has ordered its later reads after its earlier ones.
+    pub read_barrier: extern "C" fn(),
+    /// The thread has ordered its later writes, those to registers included, after its earlier ones.
+    pub write_barrier: extern "C" fn(),
 }

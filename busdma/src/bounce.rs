@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use kern::malloc::MallocType;
 use kern::pages::{self, Pages, SLAB_SIZE};
-use kern::{DIAG, Errno, Violation};
+use kern::{DIAG, Errno};
 
 use crate::Limits;
 use crate::domain::{Iommu, MappedPages};
@@ -41,6 +41,10 @@ pub(crate) struct Buffer {
 impl Buffer {
     pub(crate) fn memory(&self) -> NonNull<u8> {
         pages::address(self.offset)
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.class.size as usize
     }
 
     fn mark_free(&self) {
@@ -106,19 +110,15 @@ impl Pools {
         pool.free.push_back(buffer);
     }
 
-    /// In diag, finds the buffers that were written while they were not lent.
-    pub(crate) fn find_late_writes(&self) -> Option<Violation> {
+    /// In diag, finds the buffers that were written while they were not lent, and gives the first.
+    pub(crate) fn find_late_write(&self) -> Option<u64> {
         if !DIAG {
             return None;
         }
         let free = self.0.values().flat_map(|pool| &pool.free);
         let written: Vec<_> = free.filter(|buffer| !buffer.is_marked_free()).collect();
         written.iter().for_each(|buffer| buffer.mark_free());
-        let message = format!(
-            "the device wrote the buffer at IOVA {:#x} after it was unloaded",
-            written.first()?.iova
-        );
-        Some(Violation::new("dma/late-write", message))
+        Some(written.first()?.iova)
     }
 
     /// Damages the free list, for the walk to find.

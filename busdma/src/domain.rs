@@ -11,11 +11,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use device::{Access, Device};
 use kern::census::{Kind, Resource};
 use kern::pages::{self, ARENA_SIZE, Pages, SLAB_SIZE};
-use kern::{Backtrace, Errno, Violation, ktr, log};
+use kern::{DIAG, Errno, Violation, ktr, log};
 use parking_lot::Mutex;
 
-use crate::faults::RingHistory;
-use crate::ledger::Ledger;
+use crate::faults::{Foretold, Methods};
+use crate::history::RingHistory;
+use crate::ledger::{self, Ledger};
+use crate::posted::RegisterNames;
 use crate::{Limits, bounce, iova};
 
 /// All DMA state of one device. It lasts across mounts, and holds no mapping between them.
@@ -30,13 +32,19 @@ pub struct Domain {
     pub(crate) bounce: Mutex<bounce::Pools>,
     pub(crate) ledger: Ledger,
     pub(crate) rings: Mutex<RingHistory>,
-    /// The code that gives the device buffers to read, and buffers to write.
-    pub(crate) lenders: Mutex<Option<[Backtrace; 2]>>,
+    pub(crate) methods: Mutex<Option<Methods>>,
+    pub(crate) foretold: Mutex<Foretold>,
+    pub(crate) register_names: Mutex<Option<RegisterNames>>,
+    /// In this mount, a driver has filled a ring without telling of its accesses.
+    has_unwatched_ring: AtomicBool,
 }
 
 impl Domain {
     /// Takes charge of a device's IOMMU domain, which is empty.
     pub fn new(device: Arc<dyn Device>) -> Arc<Self> {
+        if DIAG {
+            kern::malloc::on_free(ledger::memory_freed);
+        }
         let mut space = iova::Space::new(device.iova_ranges());
         Arc::new(Self {
             arena_base: space.reserve_high(ARENA_SIZE as u64),
@@ -53,7 +61,10 @@ impl Domain {
             bounce: Mutex::default(),
             ledger: Ledger::default(),
             rings: Mutex::default(),
-            lenders: Mutex::default(),
+            methods: Mutex::default(),
+            foretold: Mutex::default(),
+            register_names: Mutex::default(),
+            has_unwatched_ring: AtomicBool::new(false),
         })
     }
 
@@ -63,15 +74,31 @@ impl Domain {
         self.iommu.places_high.store(high, Ordering::Relaxed);
     }
 
-    /// Names the code that a finding about a buffer's address is to cite.
-    pub fn cite_for_buffers(&self, to_read: Backtrace, to_write: Backtrace) {
-        *self.lenders.lock() = Some([to_read, to_write]);
+    pub(crate) fn note_unwatched(&self) {
+        self.has_unwatched_ring.store(true, Ordering::Relaxed);
+    }
+
+    /// Warns of the checks that could not run since the last call.
+    pub fn report_unchecked(&self) {
+        if self.has_unwatched_ring.swap(false, Ordering::Relaxed) {
+            let message =
+                "barriers were not checked: the driver reaches its rings through raw pointers";
+            Violation::new("dma/unchecked", message)
+                .note("nor can a finding cite the line that wrote a descriptor")
+                .as_warning()
+                .report();
+        }
     }
 
     /// The bus addresses that are mapped.
     pub(crate) fn mapped(&self) -> Vec<Range<u64>> {
-        let span = |slab: &Mapping| slab.iova..slab.iova + slab.len as u64;
-        let mut runs = Vec::from_iter(self.slabs.lock().iter().map(span));
+        // Not from `slabs`: a model can fault while a slab is being mapped, under that lock.
+        let is_mapped = |&slab: &usize| self.slab_is_mapped[slab].load(Ordering::Acquire);
+        let start = |slab| Some(self.arena_base? + (slab * SLAB_SIZE) as u64);
+        let starts = (0..self.slab_is_mapped.len())
+            .filter(is_mapped)
+            .filter_map(start);
+        let mut runs = Vec::from_iter(starts.map(|start| start..start + SLAB_SIZE as u64));
         let space = self.iommu.space.lock();
         runs.extend(
             space
@@ -84,6 +111,7 @@ impl Domain {
     /// Unmaps the slabs and frees the bounce buffers that no load uses. It must not overlap a load.
     pub fn trim(&self) {
         self.bounce.lock().trim();
+        self.ledger.trim();
         if self.direct_loads.load(Ordering::Acquire) == 0 {
             self.slab_is_mapped
                 .iter()

@@ -1,158 +1,181 @@
-//! Explaining a DMA that the IOMMU refused, from what its address used to be.
+//! Explaining an address that the device must not use, from what that address is or used to be.
 
-// The bytes after a ring are raw memory that a device can write.
-#![allow(unsafe_code)]
-
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 use std::ops::Range;
 
-use device::PAGE_SIZE;
-use kern::{Backtrace, Violation, pages};
+use kern::{Backtrace, Violation};
 
 use crate::Domain;
-use crate::domain::MappedPages;
 
-/// How many freed rings are remembered.
+/// How many stretches of addresses are remembered as reported.
 const REMEMBERED: usize = 256;
 
+pub(crate) const FREED_WHILE_OWNED: &str = "dma/freed-while-owned";
+pub(crate) const IOMMU_FAULT: &str = "dma/iommu-fault";
+pub(crate) const WROTE_DESCRIPTOR: &str = "the descriptor was written here";
+
+/// The driver's methods that a finding cites when it knows no line.
+#[derive(Clone, Copy)]
+pub struct Methods {
+    /// It gives the device buffers to read.
+    pub encap: Backtrace,
+    /// It gives the device buffers to write.
+    pub refill: Backtrace,
+    /// It ends all DMA.
+    pub stop: Backtrace,
+}
+
+/// What was reported in this mount before the device acted on it. The faults that follow add nothing.
 #[derive(Default)]
-pub(crate) struct RingHistory {
-    live: BTreeMap<u64, Record>,
-    /// Newest first, each with where it was freed.
-    freed: VecDeque<(Record, Backtrace)>,
+pub(crate) struct Foretold {
+    addresses: VecDeque<Range<u64>>,
+    /// A running queue has lost all its buffers.
+    pub(crate) buffers: bool,
 }
 
-struct Record {
-    iova: u64,
-    /// In the page arena.
-    offset: usize,
-    size: usize,
-    name: String,
-    allocated: Backtrace,
-    exposed: Option<Backtrace>,
-}
-
-impl RingHistory {
-    pub(crate) fn allocated(&mut self, memory: &MappedPages, size: usize, name: &str) {
-        let iova = memory.iova();
-        let offset = pages::offset_of(memory.pages.start()).expect("pages are in the arena");
-        let (name, allocated) = (name.to_owned(), Backtrace::capture());
-        self.live.insert(
-            iova,
-            Record {
-                iova,
-                offset,
-                size,
-                name,
-                allocated,
-                exposed: None,
-            },
-        );
-    }
-
-    pub(crate) fn exposed(&mut self, iova: u64) {
-        self.live
-            .entry(iova)
-            .and_modify(|ring| ring.exposed = Some(Backtrace::capture()));
-    }
-
-    /// Finds the rings whose last page is no longer zero after their end, where no IOMMU looks.
-    pub(crate) fn find_overruns(&self) -> Vec<Violation> {
-        let overrun = |ring: &Record| {
-            let mut first = None;
-            for at in ring.size..ring.size.next_multiple_of(PAGE_SIZE) {
-                let byte = pages::address(ring.offset + at);
-                // SAFETY: a live ring owns its pages, which are only reached through raw pointers.
-                unsafe {
-                    if byte.read_volatile() != 0 {
-                        byte.write_volatile(0);
-                        first.get_or_insert(at);
-                    }
-                }
-            }
-            let message = format!("byte {} of {} was written", first?, ring.describe());
-            Some(ring.cite(Violation::new("dma/ring-overrun", message)))
-        };
-        self.live.values().filter_map(overrun).collect()
-    }
-
-    pub(crate) fn freed(&mut self, iova: u64) {
-        if let Some(ring) = self.live.remove(&iova) {
-            self.freed.truncate(REMEMBERED - 1);
-            self.freed.push_front((ring, Backtrace::capture()));
+impl Foretold {
+    /// Returns whether they are new.
+    pub(crate) fn add(&mut self, addresses: Range<u64>) -> bool {
+        let is_new = !self.covers(addresses.start);
+        if is_new {
+            self.addresses.truncate(REMEMBERED - 1);
+            self.addresses.push_front(addresses);
         }
+        is_new
     }
-}
 
-impl Record {
-    /// Whether an address is in its pages or the guard page after them.
     fn covers(&self, iova: u64) -> bool {
-        iova.wrapping_sub(self.iova) < (self.size.next_multiple_of(PAGE_SIZE) + PAGE_SIZE) as u64
+        self.addresses.iter().any(|told| told.contains(&iova))
     }
+}
 
-    fn describe(&self) -> String {
-        format!(
-            "{} ({} bytes at IOVA {:#x})",
-            self.name, self.size, self.iova
-        )
-    }
-
-    fn cite(&self, mut violation: Violation) -> Violation {
-        if let Some(exposed) = self.exposed {
-            violation = violation.at("handed to the device here", exposed);
-        }
-        violation.at("allocated here", self.allocated)
-    }
+/// What is wrong with an address.
+pub(crate) struct Verdict {
+    pub(crate) violation: Violation,
+    /// Whether it has nothing to do with a ring, and so presumably came from a descriptor.
+    pub(crate) is_buffer: bool,
 }
 
 impl Domain {
-    /// Says what the device did when the IOMMU refused it at `iova`.
-    pub fn explain_fault(&self, iova: u64, write: Option<bool>) -> Violation {
+    /// Starts a mount, whose findings are to cite these methods.
+    pub fn cite(&self, methods: Methods) {
+        *self.methods.lock() = Some(methods);
+        *self.foretold.lock() = Foretold::default();
+    }
+
+    /// Reports that the IOMMU refused the device at `iova`, unless the cause is reported already.
+    pub fn report_fault(&self, iova: u64, write: Option<bool>) {
+        let Verdict {
+            violation,
+            is_buffer,
+        } = self.explain_fault(iova, write);
+        let foretold = self.foretold.lock();
+        if !(foretold.covers(iova) || foretold.buffers && is_buffer) {
+            violation.report();
+        }
+    }
+
+    fn explain_fault(&self, iova: u64, write: Option<bool>) -> Verdict {
         let did = match write {
-            Some(true) => "wrote",
-            Some(false) => "read",
-            None => "accessed",
+            Some(true) => "the device wrote",
+            Some(false) => "the device read",
+            None => "the device accessed",
         };
+        let mut verdict = self.judge(iova, did, FREED_WHILE_OWNED);
+        if verdict.is_buffer {
+            verdict.violation = self.cite_descriptor(verdict.violation, iova, write);
+        }
+        verdict
+    }
+
+    /// Points at the descriptor that a buffer's address came from, as far as that can be told.
+    fn cite_descriptor(
+        &self,
+        mut violation: Violation,
+        iova: u64,
+        write: Option<bool>,
+    ) -> Violation {
+        let start = self.ledger.start_of(iova).unwrap_or(iova);
         let rings = self.rings.lock();
-        if let Some(ring) = rings.live.values().find(|ring| ring.covers(iova)) {
-            let message = format!("the device {did} past the end of {}", ring.describe());
-            return ring.cite(Violation::new("dma/ring-overrun", message));
+        // Zeros are in every ring.
+        let found = rings.find_address(start).filter(|_| start != 0);
+        if let Some((ring, offset)) = found {
+            violation =
+                violation.note(format!("byte {offset} of {} holds that address", ring.name));
+            if let Some(writer) = ring.writer_of(ring.iova + offset as u64) {
+                // A buffer that was taken away too soon was posted rightly.
+                let is_cause = violation.check != FREED_WHILE_OWNED;
+                let rank = if is_cause { 0 } else { violation.places.len() };
+                violation
+                    .places
+                    .insert(rank, (WROTE_DESCRIPTOR, writer.into()));
+                return violation;
+            }
         }
-        if let Some((ring, freed)) = rings.freed.iter().find(|(ring, _)| ring.covers(iova)) {
-            let message = format!("the device {did} {} after it was freed", ring.describe());
-            return ring
-                .cite(Violation::new("dma/freed-while-owned", message).at("freed here", *freed));
+        // A wild read may as well be the fetch of a descriptor.
+        let is_known = found.is_some() || violation.check != IOMMU_FAULT;
+        match write {
+            Some(write) if write || is_known => self.cite_lender(violation, write),
+            _ => violation,
         }
-        let mut all = rings
-            .live
-            .values()
-            .chain(rings.freed.iter().map(|(ring, _)| ring));
-        if let Some(ring) = all.find(|ring| ring.covers(with_upper_half_of(ring.iova, iova))) {
-            let how = mangling(with_upper_half_of(ring.iova, iova), iova);
-            let message = format!(
-                "the device {did} IOVA {iova:#x}: {} with {how}",
-                ring.describe()
-            );
-            return ring.cite(Violation::new("dma/truncated-address", message));
+    }
+
+    pub(crate) fn cite_lender(&self, violation: Violation, device_writes: bool) -> Violation {
+        match (*self.methods.lock(), device_writes) {
+            (Some(it), true) => {
+                violation.at("this method gives the chip buffers to write", it.refill)
+            }
+            (Some(it), false) => {
+                violation.at("this method gives the chip buffers to read", it.encap)
+            }
+            (None, _) => violation,
         }
-        drop(rings);
-        if let Some(meant) = self.buffer_meant_by(iova) {
-            let how = mangling(meant, iova);
-            let message =
-                format!("the device {did} IOVA {iova:#x}: the buffer at {meant:#x} with {how}");
-            let violation = Violation::new("dma/truncated-address", message);
-            return match (*self.lenders.lock(), write) {
-                (Some(lenders), Some(write)) => violation.at(
-                    "this method gives the chip such buffers",
-                    lenders[usize::from(write)],
-                ),
-                _ => violation,
+    }
+
+    /// Says what is wrong with an address that is not lent. The message starts with `did`, and
+    /// `unloaded` is the check for a buffer that used to be lent.
+    pub(crate) fn judge(&self, iova: u64, did: &str, unloaded: &'static str) -> Verdict {
+        if let Some(violation) = self.judge_as_ring(iova, did) {
+            return Verdict {
+                violation,
+                is_buffer: false,
             };
         }
-        let message = format!(
-            "the device {did} IOVA {iova:#x}, which is in no ring and no buffer lent for that"
-        );
-        Violation::new("dma/iommu-fault", message)
+        let truncated = || {
+            let meant = self.buffer_meant_by(iova)?;
+            let how = mangling(meant, iova);
+            let message = format!("{did} IOVA {iova:#x}: the buffer at {meant:#x} with {how}");
+            Some(Violation::new("dma/truncated-address", message))
+        };
+        let wild = || {
+            let message =
+                format!("{did} IOVA {iova:#x}, which is in no ring and no buffer lent for that");
+            Violation::new(IOMMU_FAULT, message)
+        };
+        let known = self.ledger.judge(iova, did, unloaded);
+        Verdict {
+            violation: known.or_else(truncated).unwrap_or_else(wild),
+            is_buffer: true,
+        }
+    }
+
+    fn judge_as_ring(&self, iova: u64, did: &str) -> Option<Violation> {
+        let rings = self.rings.lock();
+        if let Some(ring) = rings.live().find(|ring| ring.span().contains(&iova)) {
+            let message = format!("{did} past the end of {}", ring.describe());
+            return Some(ring.cite(Violation::new("dma/ring-overrun", message)));
+        }
+        if let Some((ring, freed)) = rings.lately_freed().find(|it| it.0.span().contains(&iova)) {
+            let message = format!("{did} {} after it was freed", ring.describe());
+            return Some(
+                ring.cite(Violation::new(FREED_WHILE_OWNED, message).at("freed here", *freed)),
+            );
+        }
+        let mut all = rings.live().chain(rings.lately_freed().map(|it| &it.0));
+        let ring = all.find(|ring| ring.span().contains(&with_upper_half_of(ring.iova, iova)))?;
+        let how = mangling(with_upper_half_of(ring.iova, iova), iova);
+        let message = format!("{did} IOVA {iova:#x}: {} with {how}", ring.describe());
+        Some(ring.cite(Violation::new("dma/truncated-address", message)))
     }
 
     /// The mapped address that differs from an unmapped one only in its upper half.

@@ -11,11 +11,8 @@ use kern::census::{Kind, Resource};
 use kern::malloc::KBox;
 use kern::{DIAG, Errno, Violation, pages};
 
-use crate::ledger::Entry;
+use crate::ledger::{GUARD, Lent, Loan, UNSYNCED};
 use crate::{Access, Domain, Limits, M_BUSDMA, Segment, SyncOp, Tag, bounce, tag};
-
-/// In diag, what a device finds in a buffer that had no PREWRITE.
-const UNSYNCED: u8 = 0xa5;
 
 /// Lends one list of buffers at a time: load, sync PRE, let the device work, sync POST, unload.
 pub struct Map(KBox<State>);
@@ -27,8 +24,10 @@ struct State {
     pieces: Vec<Piece>,
     access: Access,
     /// In diag, while loaded.
-    entry: Option<Box<Entry>>,
-    _resource: Resource,
+    loan: Option<Arc<Loan>>,
+    /// The serial number of the tag that it was made from.
+    tag: u64,
+    resource: Resource,
 }
 
 struct Piece {
@@ -41,16 +40,28 @@ struct Piece {
 // SAFETY: a lent buffer is touched only through `&mut Map`.
 unsafe impl Send for Piece {}
 
+impl Piece {
+    fn lent(&self) -> Option<Lent> {
+        let bounce = self.bounce.as_ref()?;
+        Some(Lent {
+            buffer: self.buffer,
+            iova: self.iova,
+            bounce: NonNull::slice_from_raw_parts(bounce.memory(), bounce.size()),
+        })
+    }
+}
+
 impl Map {
     /// Makes a map with nothing loaded.
     pub fn new(tag: &Tag) -> Result<Self, Errno> {
         let state = State {
-            _resource: Resource::new(Kind::DmaMap, ""),
+            resource: Resource::new(Kind::DmaMap, ""),
             domain: tag.domain.clone(),
             limits: tag.limits(),
             pieces: Vec::new(),
             access: Access::Read,
-            entry: None,
+            loan: None,
+            tag: tag.resource.serial(),
         };
         kern::fail_point::DMA_MAP
             .guard(|| KBox::new(M_BUSDMA, state))
@@ -68,7 +79,8 @@ impl Map {
     /// EFBIG if it takes too many segments, and ENOMEM if it cannot be mapped.
     ///
     /// # Safety
-    /// The buffers stay allocated until the unload. No reference to them is alive during a sync,
+    /// The buffers stay allocated until the unload. No reference to them is alive during a sync or
+    /// the unload,
     /// nor, for memory from the page arena, while the device may write them.
     pub unsafe fn load(
         &mut self,
@@ -87,33 +99,27 @@ impl Map {
             segments.truncate(first);
             state.release();
         } else if DIAG {
-            state.entry = Some(Box::new(Entry::new(access)));
+            let buffers = state.pieces.iter().filter_map(Piece::lent).collect();
+            state.loan = Some(Loan::new(&state.domain, access, buffers));
         }
         loaded
     }
 
     /// Hands the buffers to the device, or takes them back.
     pub fn sync(&mut self, op: SyncOp) {
-        let State {
-            domain,
-            pieces,
-            entry,
-            ..
-        } = &mut *self.0;
-        if DIAG {
-            let Some(entry) = entry else {
-                let message = "a map with nothing loaded is synced";
-                return Violation::new("dma/sync-unloaded", message)
-                    .here("synced here")
-                    .report();
-            };
-            let span = |piece: &Piece| {
-                piece.buffer.addr().get()..piece.buffer.addr().get() + piece.buffer.len()
-            };
-            domain.ledger.sync(entry, op, pieces.iter().map(span));
+        match &self.0.loan {
+            _ if !DIAG => self.copy(op),
+            Some(loan) => loan.sync(op, || self.copy(op)),
+            None => Violation::new("dma/sync-unloaded", "a map with nothing loaded is synced")
+                .here("synced here")
+                .report(),
         }
+    }
+
+    #[inline]
+    fn copy(&self, op: SyncOp) {
         fence(Ordering::Acquire);
-        for Piece { buffer, bounce, .. } in pieces {
+        for Piece { buffer, bounce, .. } in &self.0.pieces {
             let Some(bounce) = bounce else { continue };
             // SAFETY: the buffer is lent, and the bounce buffer is ours and at least as long.
             unsafe {
@@ -135,6 +141,46 @@ impl Map {
     /// Ends the loan, if there is one. This does not sync.
     pub fn unload(&mut self) {
         self.0.release();
+    }
+
+    /// The CPU is about to use the loaded buffers.
+    pub fn touch(&self) {
+        self.0.loan.iter().for_each(|loan| loan.touch());
+    }
+
+    /// In diag, reports it if the map was made from another tag than this.
+    pub fn check_tag(&self, tag: &Tag) {
+        if DIAG && tag.resource.serial() != self.0.tag {
+            Violation::new(
+                "dma/wrong-tag",
+                "a map is used with a tag that it was not made from",
+            )
+            .here("used here")
+            .at("the map was made here", self.0.resource.origin())
+            .at("this tag was made here", tag.resource.origin())
+            .report();
+        }
+    }
+
+    /// Judges a load that a driver asks for. What fails here is reported, and must not be loaded.
+    pub fn check_load(&self, buffer: *const u8, len: usize) -> Result<(), Errno> {
+        if let Some(loan) = &self.0.loan {
+            loan.report(
+                "dma/bad-load",
+                "a map is loaded again before it is unloaded",
+            );
+            return Err(Errno::EBUSY);
+        }
+        let Some(violation) = crate::fitness::judge(buffer.addr(), len) else {
+            return Ok(());
+        };
+        let verdict = if violation.is_warning {
+            Ok(())
+        } else {
+            Err(Errno::EINVAL)
+        };
+        violation.report();
+        verdict
     }
 }
 
@@ -196,8 +242,12 @@ impl State {
         } else {
             let bounce = domain.bounce.lock().take(&domain.iommu, len, limits)?;
             if DIAG {
-                // SAFETY: the bounce buffer is ours, and at least `len` long.
-                unsafe { bounce.memory().write_bytes(UNSYNCED, len) };
+                // SAFETY: the bounce buffer is ours, and this stays within it.
+                unsafe {
+                    bounce
+                        .memory()
+                        .write_bytes(UNSYNCED, bounce.size().min(len + GUARD))
+                };
             }
             Piece {
                 buffer,
@@ -212,8 +262,8 @@ impl State {
     }
 
     fn release(&mut self) {
-        if DIAG && let Some(mut entry) = self.entry.take() {
-            self.domain.ledger.take_back(&mut entry);
+        if DIAG && let Some(loan) = self.loan.take() {
+            loan.unload();
         }
         for piece in self.pieces.drain(..) {
             self.domain
@@ -229,8 +279,8 @@ impl State {
 
 impl Drop for State {
     fn drop(&mut self) {
-        if DIAG && let Some(entry) = &self.entry {
-            entry.report(
+        if DIAG && let Some(loan) = &self.loan {
+            loan.report(
                 "dma/destroyed-while-loaded",
                 "a map is destroyed with a buffer still loaded",
             );

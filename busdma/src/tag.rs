@@ -12,7 +12,7 @@ use crate::{Domain, Limits, M_BUSDMA};
 pub struct Tag {
     pub(crate) domain: Arc<Domain>,
     limits: KBox<Limits>,
-    _resource: Resource,
+    pub(crate) resource: Resource,
 }
 
 impl Tag {
@@ -20,7 +20,7 @@ impl Tag {
     pub fn new(domain: &Arc<Domain>, limits: Limits) -> Result<Self, Errno> {
         validate(&limits)?;
         Ok(Self {
-            _resource: Resource::new(Kind::DmaTag, ""),
+            resource: Resource::new(Kind::DmaTag, ""),
             domain: domain.clone(),
             limits: kern::fail_point::DMA_TAG.guard(|| KBox::new(M_BUSDMA, limits))?,
         })

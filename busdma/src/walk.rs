@@ -9,11 +9,17 @@ impl Domain {
     /// bounce buffers that are not lent. Damaged memory is restored, so that it is reported once.
     pub fn walk(&self) -> Vec<Violation> {
         let mut found = self.rings.lock().find_overruns();
-        found.extend(self.bounce.lock().find_late_writes());
+        let late = self.bounce.lock().find_late_write();
+        found.extend(late.map(|iova| {
+            let (check, did) = ("dma/late-write", "the device wrote");
+            let unused =
+                || Violation::new(check, format!("{did} IOVA {iova:#x}, which is not lent"));
+            self.ledger.judge(iova, did, check).unwrap_or_else(unused)
+        }));
         let records = [
             ("bus addresses", self.iommu.addresses_are_disjoint()),
             ("bounce buffers", self.bounce.lock().counts_add_up()),
-            ("buffers that the device owns", self.ledger.is_disjoint()),
+            ("lent buffers", self.ledger.is_disjoint()),
         ];
         for (what, _) in records.into_iter().filter(|(_, sound)| !sound) {
             let message = format!("the records of {what} contradict each other");

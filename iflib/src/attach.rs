@@ -73,8 +73,13 @@ pub struct Interface {
 impl Interface {
     /// Attaches a driver. The log says why, if that fails. A bad tunable gives EINVAL.
     pub fn attach(to: &Attachment<'_>) -> Result<Self, Errno> {
-        let [encap, refill] = [Method::TX_ENCAP, Method::RX_REFILL].map(|it| to.methods.locate(it));
-        to.domain.cite_for_buffers(encap, refill);
+        let [encap, refill, stop] =
+            [Method::TX_ENCAP, Method::RX_REFILL, Method::STOP].map(|it| to.methods.locate(it));
+        to.domain.cite(busdma::Methods {
+            encap,
+            refill,
+            stop,
+        });
         let (driver, config) = Driver::attach(to.methods, to.port, to.domain.clone())?;
         let layout = lay_out(to, config)?;
         let worker = Worker::new(&format!("{} admin", to.ifnet.name()))?;

@@ -63,5 +63,9 @@ pub(crate) fn innermost_module(frames: &[u64]) -> Option<u16> {
 
 /// Whether an address lies in a module.
 pub fn is_in_module(address: usize) -> bool {
-    frame_of(address).is_some_and(|frame| frame >> OFFSET_BITS != u64::from(STACK))
+    frame_of(address).is_some_and(is_module_frame)
+}
+
+pub(crate) fn is_module_frame(frame: u64) -> bool {
+    frame >> OFFSET_BITS != u64::from(STACK)
 }

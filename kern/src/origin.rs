@@ -69,6 +69,13 @@ impl Backtrace {
         trace
     }
 
+    /// Whether a module's code is among the calls.
+    pub(crate) fn involves_module(&self) -> bool {
+        self.frames()
+            .iter()
+            .any(|&frame| image::is_module_frame(frame))
+    }
+
     /// The return addresses, innermost first.
     pub fn frames(&self) -> &[u64] {
         let len = self.frames.iter().position(|&address| address == 0);

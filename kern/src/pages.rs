@@ -7,14 +7,15 @@
 #![allow(unsafe_code)]
 
 use std::alloc::Layout;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ptr::NonNull;
 use std::sync::LazyLock;
 
 use memmap2::{MmapOptions, MmapRaw};
 use parking_lot::Mutex;
 
-use crate::malloc::{MallocType, Source};
+use crate::DIAG;
+use crate::malloc::MallocType;
 use crate::{Errno, fail_point};
 
 /// The size of a page.
@@ -25,6 +26,9 @@ pub const ARENA_SIZE: usize = 1 << 30;
 
 /// Zones grow by this much, at offsets that are multiples of it.
 pub const SLAB_SIZE: usize = 256 * 1024;
+
+/// In diag, how many freed runs are kept out of reach.
+const QUARANTINE: usize = 16;
 
 static ARENA: LazyLock<MmapRaw> = LazyLock::new(|| {
     let arena = MmapOptions::new()
@@ -39,12 +43,58 @@ static ARENA: LazyLock<MmapRaw> = LazyLock::new(|| {
 static SPACE: Mutex<Space> = Mutex::new(Space {
     used: 0,
     free: BTreeMap::new(),
+    sealed: VecDeque::new(),
 });
 
 struct Space {
     used: usize,
     /// Offsets of returned runs, by their size, which is a power of two.
     free: BTreeMap<usize, Vec<usize>>,
+    /// The offset and length of each run that faults when it is touched, oldest first.
+    sealed: VecDeque<(usize, usize)>,
+}
+
+impl Space {
+    fn give_back(&mut self, offset: usize, len: usize) {
+        self.free.entry(run_size(len)).or_default().push(offset);
+    }
+
+    fn unseal_all_but(&mut self, newest: usize) {
+        while self.sealed.len() > newest
+            && let Some((offset, len)) = self.sealed.pop_front()
+        {
+            if protect(offset, len, libc::PROT_READ | libc::PROT_WRITE) {
+                self.give_back(offset, len);
+            }
+        }
+    }
+}
+
+/// Changes the rights to a run that nobody owns, and returns whether that worked.
+fn protect(offset: usize, len: usize, rights: i32) -> bool {
+    // SAFETY: the run is in the arena, and has no user.
+    unsafe { libc::mprotect(address(offset).as_ptr().cast(), len, rights) == 0 }
+}
+
+/// Lets all freed runs be used again.
+pub(crate) fn end_quarantine() {
+    SPACE.lock().unseal_all_but(0);
+}
+
+/// Whether an address is in the arena. Safe in a signal handler.
+pub(crate) fn contains(address: usize) -> bool {
+    LazyLock::get(&ARENA)
+        .is_some_and(|arena| address.wrapping_sub(arena.as_ptr().addr()) < ARENA_SIZE)
+}
+
+/// Whether the process has a mapping for all of `len` bytes at any address.
+pub fn is_mapped(address: usize, len: usize) -> bool {
+    let start = std::ptr::without_provenance_mut(address / PAGE_SIZE * PAGE_SIZE);
+    // SAFETY: this asks for no write-back, and so only looks the range up.
+    let look_up = |end: usize| unsafe { libc::msync(start, end - start.addr(), libc::MS_ASYNC) };
+    address
+        .checked_add(len)
+        .is_some_and(|end| look_up(end) == 0)
 }
 
 /// The address of an offset in the arena.
@@ -92,6 +142,7 @@ pub struct Pages {
     offset: usize,
     len: usize,
     kind: MallocType,
+    seals: bool,
 }
 
 impl Pages {
@@ -101,8 +152,20 @@ impl Pages {
         let offset = take(len)?;
         let len = len.max(1).next_multiple_of(PAGE_SIZE);
         let layout = Layout::from_size_align(len, PAGE_SIZE).expect("it fits the arena");
-        kind.charge(address(offset), layout, Source::Pages);
-        Ok(Self { offset, len, kind })
+        kind.charge_pages(address(offset), layout);
+        Ok(Self {
+            offset,
+            len,
+            kind,
+            seals: false,
+        })
+    }
+
+    /// For pages that a driver has a pointer to: in diag, touching them after the drop faults.
+    #[must_use]
+    pub fn sealed_when_freed(mut self) -> Self {
+        self.seals = DIAG;
+        self
     }
 
     /// The first byte.
@@ -125,12 +188,13 @@ impl Pages {
 
 impl Drop for Pages {
     fn drop(&mut self) {
-        self.kind.refund(self.start());
-        SPACE
-            .lock()
-            .free
-            .entry(run_size(self.len))
-            .or_default()
-            .push(self.offset);
+        self.kind.refund_pages(self.start());
+        let mut space = SPACE.lock();
+        if self.seals && protect(self.offset, self.len, libc::PROT_NONE) {
+            space.sealed.push_back((self.offset, self.len));
+            space.unseal_all_but(QUARANTINE);
+        } else {
+            space.give_back(self.offset, self.len);
+        }
     }
 }

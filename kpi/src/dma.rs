@@ -123,8 +123,14 @@ impl Map {
     }
 
     /// The loaded buffer. The device sees changes after PREWRITE, and its own show after POSTREAD.
+    /// Diag counts this call as a use of the bytes, which is wrong between PREREAD and POSTREAD.
+    #[inline(always)]
     pub fn buffer(&mut self) -> Option<&mut [u8]> {
-        // SAFETY: the stack touches the buffer only during a sync, which also needs `&mut self`.
+        if crate::DIAG {
+            // SAFETY: the handle lives as long as `self`.
+            unsafe { (services().dma.map_touch)(self.map.0) };
+        }
+        // SAFETY: the stack writes the buffer only in calls that also need `&mut self`.
         self.buffer.map(|mut buffer| unsafe { buffer.as_mut() })
     }
 

@@ -1,7 +1,5 @@
 //! The PCI function that a driver is attached to.
 
-use core::sync::atomic::{Ordering, fence};
-
 use abi::Handle;
 pub use abi::pci::Id;
 
@@ -133,7 +131,8 @@ impl Drop for Port {
 
 /// A mapped BAR. Clones share the mapping, and the last one unmaps it.
 ///
-/// An access that is unaligned or outside the BAR panics.
+/// An access that is unaligned or outside the BAR panics. Accesses keep their own order, but a write
+/// may pass earlier writes to a ring: a doorbell needs [`crate::Ring::write_barrier`].
 pub struct Bar(abi::pci::Bar);
 
 // SAFETY: registers may be accessed from any thread, and the count is the stack's and atomic.
@@ -161,8 +160,6 @@ macro_rules! accessors {
         #[inline(always)]
         #[track_caller]
         pub fn $write(&self, offset: u32, value: $word) {
-            // As with Linux's writel, earlier stores to memory reach the device first.
-            fence(Ordering::Release);
             let width = size_of::<$word>() as u8;
             match self.direct::<$word>(offset) {
                 // SAFETY: `direct` checked the offset, and `self` keeps the mapping.

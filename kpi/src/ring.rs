@@ -3,8 +3,10 @@
 use core::marker::PhantomData;
 use core::sync::atomic::{Ordering, fence};
 
+use abi::Slice;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
+use crate::DIAG;
 use crate::module::{keep_frame, services};
 
 /// Plain bytes that a ring can hold. The size is a multiple of four.
@@ -73,7 +75,7 @@ impl<T: Descriptor> Ring<T> {
 
     /// Copies a descriptor out, word by word. The copy may mix old and new words: once it shows
     /// the done bit, call [`Ring::read_barrier`] and read again.
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     pub fn read(&self, slot: usize) -> T {
         let words = self.access(slot);
@@ -82,30 +84,69 @@ impl<T: Descriptor> Ring<T> {
             // SAFETY: `access` checked the slot, and the word lies within its descriptor.
             bytes.copy_from_slice(&unsafe { words.add(index).read_volatile() }.to_ne_bytes());
         }
+        self.note_read(slot * size_of::<T>(), descriptor.as_bytes());
         descriptor
     }
 
-    /// Copies a descriptor in, lowest word first.
-    #[inline]
+    /// Reads one 32-bit word of a descriptor, which is never a mix of old and new. What shares a
+    /// word with the done bit needs no barrier.
+    #[inline(always)]
+    #[track_caller]
+    pub fn read_word(&self, slot: usize, index: usize) -> u32 {
+        assert!(
+            index < size_of::<T>() / 4,
+            "a descriptor has no word {index}"
+        );
+        // SAFETY: `access` checks the slot, and the word lies within its descriptor.
+        let word = unsafe { self.access(slot).add(index).read_volatile() };
+        self.note_read(slot * size_of::<T>() + 4 * index, word.as_bytes());
+        word
+    }
+
+    /// Copies a descriptor in, lowest word first. Findings about the descriptor cite this call.
+    #[inline(always)]
     #[track_caller]
     pub fn write(&self, slot: usize, descriptor: T) {
-        let words = self.access(slot);
-        for (index, bytes) in descriptor.as_bytes().as_chunks().0.iter().enumerate() {
+        let (words, bytes) = (self.access(slot), descriptor.as_bytes());
+        for (index, bytes) in bytes.as_chunks().0.iter().enumerate() {
             // SAFETY: `access` checked the slot, and the word lies within its descriptor.
             unsafe { words.add(index).write_volatile(u32::from_ne_bytes(*bytes)) };
         }
+        if DIAG {
+            let offset = slot * size_of::<T>();
+            // SAFETY: the ring is mapped, and the bytes outlive the call.
+            unsafe { (services().dma.ring_wrote)(self.raw.handle, offset, Slice::new(bytes)) };
+            keep_frame(());
+        }
     }
 
-    /// Orders later reads after earlier ones. Needed between a done bit and what it announces.
+    /// Orders later reads after earlier ones, in all rings. Needed between a done bit and what it
+    /// announces.
     #[inline]
     pub fn read_barrier(&self) {
         fence(Ordering::Acquire);
+        if DIAG {
+            (services().dma.read_barrier)();
+        }
     }
 
-    /// Orders later writes after earlier ones. Needed between descriptors and their doorbell.
+    /// Orders later writes after earlier ones, in all rings and registers. Needed between
+    /// descriptors and their doorbell.
     #[inline]
     pub fn write_barrier(&self) {
         fence(Ordering::Release);
+        if DIAG {
+            (services().dma.write_barrier)();
+        }
+    }
+
+    #[inline(always)]
+    fn note_read(&self, offset: usize, bytes: &[u8]) {
+        if DIAG {
+            // SAFETY: the ring is mapped, and the bytes outlive the call.
+            unsafe { (services().dma.ring_read)(self.raw.handle, offset, Slice::new(bytes)) };
+            keep_frame(());
+        }
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use control::evidence::{LastWord, ThreadState};
 use control::journal::Writer;
 use kern::log::{Level, Sink, TRACE_PARAMETERS, TraceClass};
-use kern::{Backtrace, Violation, thread, time, violation};
+use kern::{Backtrace, Violation, malloc, thread, time, violation};
 
 use crate::evidence;
 
@@ -122,9 +122,12 @@ extern "C" fn on_signal(number: c_int, info: *mut libc::siginfo_t, context: *mut
     let (address, registers) = unsafe {
         (
             (*info).si_addr().addr(),
-            &(*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs,
+            &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs,
         )
     };
+    if number == libc::SIGSEGV && malloc::is_guarded(address) && divert(address, registers) {
+        return;
+    }
     let fatal = FATAL_SIGNALS.contains(&number);
     let record = |name: &str, stack: std::ops::Range<usize>| {
         let trace = match number {
@@ -152,6 +155,29 @@ extern "C" fn on_signal(number: c_int, info: *mut libc::siginfo_t, context: *mut
     if fatal {
         exit();
     }
+}
+
+/// Has a thread that touched a guard page go on in a function that says so. That takes locks and
+/// memory, and more room than a signal's stack has. Only the first such thread is diverted.
+fn divert(address: usize, registers: &mut [libc::greg_t; 23]) -> bool {
+    /// What a leaf function may use below its stack pointer.
+    const RED_ZONE: libc::greg_t = 128;
+    static ACCESS: OnceLock<(usize, bool, Backtrace)> = OnceLock::new();
+
+    extern "C" fn report() -> ! {
+        let &(address, is_write, trace) = ACCESS.wait();
+        malloc::explain_fault(address, is_write, trace).fatal()
+    }
+
+    let is_write = registers[libc::REG_ERR as usize] & FAULT_WRITE != 0;
+    let trace = thread::with_interrupted(|thread| interrupted_trace(registers, thread.stack()));
+    if trace.is_none_or(|trace| ACCESS.set((address, is_write, trace)).is_err()) {
+        return false;
+    }
+    // Aligned as after a call.
+    registers[libc::REG_RSP as usize] = ((registers[libc::REG_RSP as usize] - RED_ZONE) & !15) - 8;
+    registers[libc::REG_RIP as usize] = report as *const () as libc::greg_t;
+    true
 }
 
 fn interrupted_trace(registers: &[libc::greg_t; 23], stack: std::ops::Range<usize>) -> Backtrace {

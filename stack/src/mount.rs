@@ -216,6 +216,7 @@ impl Drop for Binding {
                 .report();
         }
         self.port.nic.report_bus_errors();
+        self.port.nic.domain.report_unchecked();
         self.port.nic.domain.trim();
     }
 }

@@ -151,10 +151,7 @@ impl Port {
             PortRequest::ReadNvm => return self.nic.read_nvm().map(Reply::Words),
             PortRequest::Explain(faults) => {
                 for fault in faults {
-                    self.nic
-                        .domain
-                        .explain_fault(fault.iova, fault.write)
-                        .report();
+                    self.nic.domain.report_fault(fault.iova, fault.write);
                 }
             }
             PortRequest::Fault(request) => {

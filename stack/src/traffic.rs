@@ -47,9 +47,10 @@ impl<T> Inbox<T> {
 pub fn input_to(inbox: &Arc<Inbox<Packet>>, held: Arc<Held>) -> net::Input {
     let inbox = inbox.clone();
     Arc::new(move |packet| {
-        let header = packet.header();
+        let (header, bytes) = (packet.header(), packet.to_vec());
+        busdma::check_received(&bytes);
         inbox.push(Packet {
-            bytes: packet.to_vec().into(),
+            bytes: bytes.into(),
             checksums: header.checksums,
             vlan: header.has_vlan.then_some(header.vlan),
             hash: header.has_hash.then_some(header.hash),

@@ -4,8 +4,11 @@
 #![allow(unsafe_code)]
 
 #[cfg(feature = "diag")]
+mod barriers;
+#[cfg(feature = "diag")]
 mod ledger;
 mod maps;
+mod posted;
 mod rings;
 mod tags;
 
@@ -14,7 +17,7 @@ use std::sync::Arc;
 
 use kern::malloc::MallocType;
 use kern::zone::Zone;
-use kern::{Errno, census, malloc, violation};
+use kern::{Errno, Violation, census, malloc, violation};
 use rstest::fixture;
 
 use crate::testing::FakeDevice;
@@ -102,6 +105,12 @@ impl Buffer {
         Self(NonNull::slice_from_raw_parts(start, len))
     }
 
+    #[cfg(feature = "diag")]
+    fn spoil(self, at: usize) {
+        // SAFETY: `skip` checks the offset.
+        unsafe { self.skip(at + 1).0.cast::<u8>().sub(1).write(0xee) };
+    }
+
     fn bytes(self) -> Vec<u8> {
         // SAFETY: it is initialised, and the fake device writes only when a test tells it to.
         unsafe { self.0.as_ref() }.to_vec()
@@ -116,6 +125,22 @@ fn load(map: &mut Map, buffers: &[Buffer], access: Access) -> Result<Vec<Segment
     loaded.map(|()| segments)
 }
 
+/// Writes a descriptor of 16 bytes as kpi does.
+#[cfg(feature = "diag")]
+fn write_slot(bus: &Bus, ring: &Ring, slot: usize, address: u64) {
+    let bytes = u128::from(address).to_le_bytes();
+    assert!(
+        bus.device
+            .write(ring.bus_address() + 16 * slot as u64, &bytes)
+    );
+    ring.wrote(16 * slot, &bytes);
+}
+
 fn reported() -> Vec<&'static str> {
     violation::take().iter().map(|it| it.check).collect()
+}
+
+fn only_report() -> Violation {
+    let [only] = violation::take().try_into().expect("one finding");
+    only
 }

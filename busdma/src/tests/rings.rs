@@ -80,7 +80,8 @@ fn a_fault_is_explained(
     let iova = aim(ring.bus_address());
     let _kept = (!freed).then_some(ring);
     assert!(!bus.device.write(iova, &[1]));
-    let explained = bus.domain.explain_fault(iova, Some(true));
+    bus.domain.report_fault(iova, Some(true));
+    let explained = only_report();
     assert_eq!(explained.check, check);
     assert!(explained.message.contains(words), "{}", explained.message);
     let cites = |label| explained.places.iter().any(|place| place.0 == label);

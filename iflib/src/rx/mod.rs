@@ -59,6 +59,7 @@ impl RxQueue {
         slots: usize,
         tag: &Tag,
     ) -> Result<Self, Errno> {
+        ring.divide(slots);
         Ok(Self {
             index,
             ifnet: ifnet.clone(),
@@ -113,11 +114,15 @@ impl RxQueue {
                 .iter_mut()
                 .zip(&self.segments)
                 .for_each(|(address, segment)| *address = segment.address);
-            driver.rx_refill(self.index, first, &addresses[..self.segments.len()]);
+            let addresses = &addresses[..self.segments.len()];
+            driver.rx_refill(self.index, first, addresses);
+            self.ring.refilled(first, addresses, CLUSTER_SIZE as u32);
             self.check(driver, Moment::Operation, Method::RX_REFILL);
         }
         if self.posted > before {
-            driver.rx_flush(self.index, self.producer());
+            let first = advance(self.consumer, before, self.slots.len());
+            let flush = || driver.rx_flush(self.index, self.producer());
+            self.ring.flush(first, self.posted - before, flush);
             self.check(driver, Moment::Batch, Method::RX_FLUSH);
         }
         result
@@ -153,6 +158,9 @@ impl RxQueue {
 
     /// Frees every buffer and empties the ring. The chip is stopped.
     pub(crate) fn purge(&mut self) {
+        if self.posted > 0 {
+            self.ring.check_stopped();
+        }
         while self.posted > 0 {
             self.take(false);
         }
@@ -168,7 +176,9 @@ impl RxQueue {
     }
 
     fn receive_batch(&mut self, driver: &Driver) -> usize {
-        let count = driver.rx_receive(self.index, self.consumer, self.posted, &mut self.packets);
+        let receive =
+            || driver.rx_receive(self.index, self.consumer, self.posted, &mut self.packets);
+        let count = self.ring.receive(receive);
         if count > BATCH {
             self.refuse(
                 driver,
@@ -226,6 +236,7 @@ impl RxQueue {
                 ),
             );
         }
+        self.ring.received(self.consumer, count, !damaged);
         let mut chain: Option<Mbuf> = None;
         for at in 0..count {
             let RxFragment { slot, len } = self.packets[index].fragments[at];

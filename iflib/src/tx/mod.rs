@@ -85,6 +85,7 @@ impl TxQueue {
         shape: Shape,
     ) -> Result<Self, Errno> {
         let slots = shape.slots;
+        ring.divide(slots);
         let record = |_| {
             Ok(Record {
                 map: Map::new(tag)?,
@@ -133,6 +134,9 @@ impl TxQueue {
 
     /// Frees every frame and empties the ring. The chip is stopped.
     pub(crate) fn purge(&mut self) {
+        if self.in_flight > 0 {
+            self.ring.check_stopped();
+        }
         self.count_errors(self.frames + self.backlog.len());
         while self.frames > 0 {
             self.retire_oldest();
@@ -299,7 +303,9 @@ impl TxQueue {
                 written,
                 self.producer()
             );
-            driver.tx_flush(self.index, self.producer());
+            let first = advance(self.consumer, self.in_flight - self.unflushed, self.slots());
+            let flush = || driver.tx_flush(self.index, self.producer());
+            self.ring.flush(first, self.unflushed, flush);
             self.unflushed = 0;
             self.check(driver, Moment::Batch, Method::TX_FLUSH);
         }

@@ -5,23 +5,32 @@
 // This is an allocator.
 #![allow(unsafe_code)]
 
+mod block;
+mod freed;
+mod guard;
+mod locate;
 mod owned;
-mod redzone;
 mod statistics;
 mod walk;
 
 use std::alloc::Layout;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::OnceLock;
 
+use block::{Block, Source};
+use freed::Graveyard;
+pub(crate) use locate::bad_free;
+pub use locate::{Found, explain_fault, is_guarded, locate};
 pub use owned::{KBox, KVec};
 use parking_lot::Mutex;
 pub use statistics::Statistics;
 pub use walk::walk;
 
-use crate::census::{self, Holding, Kind, Usage};
-use crate::{Backtrace, Errno, Violation, fail_point, log};
+use crate::census::{Holding, Kind, Usage};
+use crate::{Backtrace, DIAG, Errno, Violation, fail_point, log, pages};
 
 /// Larger requests fail, so that a wild size is an error and not the end of the machine.
 pub const MAX_ALLOCATION: usize = 1 << 30;
@@ -29,65 +38,54 @@ pub const MAX_ALLOCATION: usize = 1 << 30;
 static HEAP: Mutex<Heap> = Mutex::new(Heap {
     types: BTreeMap::new(),
     blocks: BTreeMap::new(),
+    graveyard: Graveyard::new(),
     module_types: BTreeSet::new(),
 });
+
+static ON_FREE: OnceLock<fn(Range<usize>)> = OnceLock::new();
 
 struct Heap {
     types: BTreeMap<&'static str, Statistics>,
     blocks: BTreeMap<usize, Block>,
+    graveyard: Graveyard,
     /// Each name that a module has used, kept once.
     module_types: BTreeSet<&'static str>,
 }
 
-struct Block {
-    kind: MallocType,
-    memory: NonNull<u8>,
-    layout: Layout,
-    source: Source,
-    serial: u64,
-    origin: Backtrace,
+/// In diag, has a function told of all memory that is about to be freed. Only the first call counts.
+pub fn on_free(observer: fn(Range<usize>)) {
+    ON_FREE.get_or_init(|| observer);
 }
 
-// SAFETY: a record reaches only its block's redzones, which belong to no thread.
-unsafe impl Send for Block {}
-
-/// Where charged memory comes from, and so must go back to.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Source {
-    Heap,
-    Pages,
-}
-
-impl Block {
-    /// # Safety
-    /// The memory is not yet freed.
-    unsafe fn find_overflow(&self) -> Option<Violation> {
-        if self.source == Source::Pages {
-            return None;
-        }
-        let (size, kind) = (self.layout.size(), self.kind.0);
-        // SAFETY: the block is from the heap, and the caller vouches for the rest.
-        let damage = unsafe { redzone::inspect(self.memory, size) }?;
-        let message = format!("a {size}-byte block of type {kind} {damage}");
-        Some(Violation::new("memory/overflow", message).at("allocated here", self.origin))
+#[inline]
+pub(crate) fn announce_free(memory: Range<usize>) {
+    if DIAG && let Some(observer) = ON_FREE.get() {
+        observer(memory);
     }
 }
 
 /// A name that memory is charged to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MallocType(&'static str);
+pub struct MallocType {
+    name: &'static str,
+    /// In diag, a module's blocks get guard pages.
+    is_module: bool,
+}
 
 impl MallocType {
     /// One of the stack's own types.
     pub const fn new(name: &'static str) -> Self {
-        Self(name)
+        Self {
+            name,
+            is_module: false,
+        }
     }
 
     /// How much of it is in use.
     pub fn usage(self) -> Usage {
         HEAP.lock()
             .types
-            .get(self.0)
+            .get(self.name)
             .map(|kind| kind.usage)
             .unwrap_or_default()
     }
@@ -98,8 +96,9 @@ impl MallocType {
             return Err(Errno::ENOMEM);
         }
         fail_point::MALLOC.check()?;
-        let memory = redzone::allocate(layout).ok_or(Errno::ENOMEM)?;
-        self.charge(memory, layout, Source::Heap);
+        let block = Block::allocate(self, layout).ok_or(Errno::ENOMEM)?;
+        let memory = block.memory;
+        self.charge(block);
         Ok(memory)
     }
 
@@ -108,69 +107,61 @@ impl MallocType {
     /// # Safety
     /// The memory is not used again.
     pub unsafe fn free(self, memory: NonNull<u8>) {
-        let Some(block) = self.discharge(memory, Source::Heap) else {
-            return;
+        // SAFETY: the caller gives it up.
+        unsafe { self.discharge(memory, false) }
+    }
+
+    fn charge(self, block: Block) {
+        let mut heap = HEAP.lock();
+        heap.types
+            .entry(self.name)
+            .or_default()
+            .add(block.layout.size());
+        heap.blocks.insert(block.span().start, block);
+    }
+
+    /// # Safety
+    /// The memory is not used again.
+    unsafe fn discharge(self, memory: NonNull<u8>, is_pages: bool) {
+        let (mut heap, address) = (HEAP.lock(), memory.addr().get());
+        let block = match heap.blocks.entry(address) {
+            Entry::Occupied(it) if (it.get().source == Source::Pages) == is_pages => it.remove(),
+            _ => {
+                drop(heap);
+                let how = format!("as type {}", self.name);
+                return bad_free(address, &how, Backtrace::capture().into()).report();
+            }
         };
-        let start = memory.addr().get();
-        crate::lifetime::check_freed(start..start + block.layout.size(), block.origin);
-        // SAFETY: there was a record, so `allocate` returned this memory for this layout.
+        heap.types
+            .entry(block.kind.name)
+            .or_default()
+            .remove(block.layout.size());
+        drop(heap);
+        if block.kind.name != self.name {
+            let message = format!("{} is freed as type {}", block.describe(), self.name);
+            let violation = Violation::new("memory/wrong-type", message).here("freed here");
+            block.found(None).cite(violation).report();
+        }
+        if !is_pages {
+            crate::lifetime::check_freed(block.span(), block.origin);
+        }
+        announce_free(block.span());
+        // SAFETY: there was a record, so the block is not yet released.
         unsafe {
             if let Some(overflow) = block.find_overflow() {
                 overflow.here("found when it was freed here").report();
             }
-            redzone::free(memory, block.layout);
+            HEAP.lock().graveyard.bury(block);
         }
     }
 
-    pub(crate) fn charge(self, memory: NonNull<u8>, layout: Layout, source: Source) {
-        let block = Block {
-            kind: self,
-            memory,
-            layout,
-            source,
-            serial: census::next_serial(),
-            origin: Backtrace::capture(),
-        };
-        let mut heap = HEAP.lock();
-        heap.types.entry(self.0).or_default().add(layout.size());
-        heap.blocks.insert(memory.addr().get(), block);
+    pub(crate) fn charge_pages(self, memory: NonNull<u8>, layout: Layout) {
+        self.charge(Block::new(self, memory, layout, Source::Pages));
     }
 
-    fn discharge(self, memory: NonNull<u8>, source: Source) -> Option<Block> {
-        let mut heap = HEAP.lock();
-        let block = match heap.blocks.entry(memory.addr().get()) {
-            Entry::Occupied(record) if record.get().source == source => record.remove(),
-            _ => {
-                let message = format!(
-                    "memory freed as type {} is not allocated, or was freed before",
-                    self.0
-                );
-                Violation::new("memory/invalid-free", message)
-                    .here("freed here")
-                    .report();
-                return None;
-            }
-        };
-        heap.types
-            .entry(block.kind.0)
-            .or_default()
-            .remove(block.layout.size());
-        if block.kind != self {
-            let message = format!(
-                "memory of type {} is freed as type {}",
-                block.kind.0, self.0
-            );
-            Violation::new("memory/wrong-type", message)
-                .here("freed here")
-                .at("allocated here", block.origin)
-                .report();
-        }
-        Some(block)
-    }
-
-    /// Ends the [`MallocType::charge`] of pages.
-    pub(crate) fn refund(self, memory: NonNull<u8>) {
-        self.discharge(memory, Source::Pages);
+    pub(crate) fn refund_pages(self, memory: NonNull<u8>) {
+        // SAFETY: of pages, only the record is touched.
+        unsafe { self.discharge(memory, true) }
     }
 }
 
@@ -191,9 +182,13 @@ impl ModuleType {
                 .copied()
                 .unwrap_or_else(|| name.to_owned().leak());
             names.insert(name);
-            MallocType(name)
+            MallocType {
+                name,
+                is_module: true,
+            }
         };
-        HEAP.lock().types.entry(kind.0).or_default().unloaded = false;
+        guard::renew_allowance();
+        HEAP.lock().types.entry(kind.name).or_default().unloaded = false;
         Self {
             kind,
             inherited: kind.usage(),
@@ -208,12 +203,19 @@ impl ModuleType {
 
 impl Drop for ModuleType {
     fn drop(&mut self) {
-        HEAP.lock().types.entry(self.kind.0).or_default().unloaded = true;
+        // The code that could still use freed memory has gone.
+        HEAP.lock().graveyard.end_quarantine();
+        pages::end_quarantine();
+        HEAP.lock()
+            .types
+            .entry(self.kind.name)
+            .or_default()
+            .unloaded = true;
         let usage = self.kind.usage();
         let count = usage.count.saturating_sub(self.inherited.count);
         let bytes = usage.bytes.saturating_sub(self.inherited.bytes);
         if count > 0 {
-            let name = self.kind.0;
+            let name = self.kind.name;
             log!(
                 WARNING,
                 "Warning: memory type {name} leaked memory on destroy \
@@ -239,7 +241,7 @@ pub fn statistics() -> BTreeMap<&'static str, Statistics> {
 pub(crate) fn held_since(serial: u64) -> Vec<(u64, Holding)> {
     let describe = |block: &Block| Holding {
         kind: Kind::Malloc,
-        name: block.kind.0.to_owned(),
+        name: block.kind.name.to_owned(),
         origin: block.origin.into(),
         armed: None,
         count: 1,

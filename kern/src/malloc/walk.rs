@@ -3,8 +3,8 @@
 use super::{HEAP, Heap};
 use crate::{DIAG, Violation, zone};
 
-/// Checks the counts of every type and zone and, in diag, the redzones of every block. A damaged
-/// redzone is restored, so that it is reported once.
+/// Checks the counts of every type and zone and, in diag, the redzones of every block and the poison
+/// in what was freed last. Damage is restored, so that it is reported once.
 pub fn walk() -> Vec<Violation> {
     let heap = HEAP.lock();
     let mut damaged = Vec::new();
@@ -17,7 +17,9 @@ pub fn walk() -> Vec<Violation> {
         }
     }
     let mut miscounted = heap.miscounted();
+    let mut written = Vec::from_iter(heap.graveyard.find_writes());
     drop(heap);
+    written.extend(zone::find_writes());
     miscounted.extend(zone::miscounted());
 
     // The order of addresses differs from run to run.
@@ -27,7 +29,7 @@ pub fn walk() -> Vec<Violation> {
         let message = format!("the counts of {name} disagree with its live allocations");
         Violation::new("memory/bookkeeping", message)
     });
-    overflows.chain(miscounts).collect()
+    overflows.chain(written).chain(miscounts).collect()
 }
 
 impl Heap {
@@ -38,7 +40,7 @@ impl Heap {
             Vec::from_iter(counted.map(|(&name, it)| (name, it.usage.count, it.usage.bytes)));
         for block in self.blocks.values() {
             // Comparing text would take most of the walk's time.
-            let name = block.kind.0;
+            let name = block.kind.name;
             let same_address = rest.iter().position(|it| std::ptr::eq(it.0, name));
             let Some(index) = same_address.or_else(|| rest.iter().position(|it| it.0 == name))
             else {

@@ -1,4 +1,5 @@
 use std::alloc::Layout;
+use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
 use kern::census::{self, Usage};
@@ -104,7 +105,7 @@ fn invalid_frees_are_reported_and_change_nothing() {
     unsafe {
         M_TEST.free(block.add(1));
         M_TEST.free(pages.start());
-        assert_eq!(reported(), ["memory/invalid-free"; 2]);
+        assert_eq!(reported(), ["memory/invalid-free", "memory/wrong-type"]);
         MallocType::new("other").free(block);
         M_TEST.free(block);
     }
@@ -143,6 +144,113 @@ fn a_damaged_redzone_is_reported_once(
         found.message,
         format!("a 10-byte block of type test was {damage}")
     );
+}
+
+#[rstest]
+#[case(0, "a 10-byte block of type test is freed, and was freed before", &["first freed here", "freed again here", "allocated here"])]
+#[case(3, "memory freed as type test starts 3 bytes into a 10-byte block of type test", &["freed here", "first freed here", "allocated here"])]
+fn a_bad_free_tells_the_blocks_story(
+    #[case] offset: usize,
+    #[case] message: &str,
+    #[case] labels: &[&str],
+) {
+    let block = M_TEST.allocate(bytes(10)).unwrap();
+    // SAFETY: nothing is read or written.
+    unsafe {
+        M_TEST.free(block);
+        M_TEST.free(NonNull::new(block.as_ptr().wrapping_add(offset)).unwrap());
+    }
+    let [found] = kern::violation::take().try_into().unwrap();
+    assert_eq!(
+        (found.check, &*found.message),
+        ("memory/invalid-free", message)
+    );
+    assert_eq!(Vec::from_iter(found.places.iter().map(|it| it.0)), labels);
+}
+
+#[cfg(feature = "diag")]
+#[rstest]
+#[case::by_a_walk(|| malloc::walk().into_iter().for_each(kern::Violation::report))]
+#[case::at_an_unload(|| drop(ModuleType::new("em")))]
+#[case::when_its_turn_comes(|| (0..4096).for_each(|_| drop(KBox::new(M_TEST, 0))))]
+#[case::when_room_is_short(|| drop(KVec::<u8>::with_capacity(M_TEST, 4 << 20)))]
+fn a_write_after_free_is_found_once(#[case] notice: fn()) {
+    let block = M_TEST.allocate(bytes(10)).unwrap();
+    // SAFETY: the quarantine keeps the memory allocated.
+    unsafe {
+        M_TEST.free(block);
+        block.add(9).write(0);
+    }
+    notice();
+    let [found] = kern::violation::take().try_into().unwrap();
+    assert_eq!(
+        found.message,
+        "byte 9 of a 10-byte block of type test was written after it was freed"
+    );
+    drop(ModuleType::new("em"));
+    assert!(reported().is_empty());
+}
+
+/// Whether a byte can be read. The kernel does the reading, so that no signal comes.
+#[cfg(feature = "diag")]
+fn is_readable(address: usize) -> bool {
+    let (_reader, writer) = std::io::pipe().unwrap();
+    let fd = std::os::fd::AsRawFd::as_raw_fd(&writer);
+    // SAFETY: a bad address is an error.
+    unsafe { libc::write(fd, std::ptr::with_exposed_provenance(address), 1) == 1 }
+}
+
+#[cfg(feature = "diag")]
+#[rstest]
+#[case(
+    100,
+    false,
+    100,
+    "memory/overflow",
+    "byte 1 past the end of a 100-byte block of type em is read"
+)]
+#[case(4096, false, -2, "memory/overflow", "byte 2 before the start of a 4096-byte block of type em is read")]
+#[case(
+    5000,
+    true,
+    7,
+    "memory/use-after-free",
+    "byte 7 of a 5000-byte block of type em is read after it was freed"
+)]
+fn a_modules_block_has_guard_pages(
+    #[case] size: usize,
+    #[case] is_freed: bool,
+    #[case] offset: isize,
+    #[case] check: &str,
+    #[case] message: &str,
+) {
+    let module = ModuleType::new("em");
+    let [_, block, _] = [16, size, 16].map(|size| module.kind().allocate(bytes(size)).unwrap());
+    let start = block.expose_provenance().get();
+    assert!(is_readable(start) && is_readable(start + size - 1));
+    if is_freed {
+        // SAFETY: only the kernel tries it again.
+        unsafe { module.kind().free(block) };
+    }
+    let address = start.wrapping_add_signed(offset);
+    assert!(!is_readable(address) && malloc::is_guarded(address));
+    let found = malloc::explain_fault(address, false, kern::Backtrace::capture());
+    assert_eq!((found.check, &*found.message), (check, message));
+    assert_eq!(found.places.len(), 2 + usize::from(is_freed));
+}
+
+#[cfg(feature = "diag")]
+#[test]
+fn guard_pages_go_round_past_live_blocks_and_give_way_to_redzones() {
+    let mut kept = Vec::new();
+    for _ in 0..6 {
+        let module = ModuleType::new("em");
+        let blocks = Vec::from_iter((0..2049).map(|nth| KBox::new(module.kind(), nth).unwrap()));
+        let is_guarded = |it: &&KBox<i32>| malloc::is_guarded(std::ptr::from_ref(&***it).addr());
+        assert_eq!(blocks.iter().filter(is_guarded).count(), 2048);
+        kept.extend(blocks.into_iter().nth(7));
+    }
+    assert!(kept.iter().all(|it| **it == 7) && reported().is_empty());
 }
 
 struct Lines(Mutex<Vec<String>>);

@@ -3,7 +3,7 @@ use std::ptr::NonNull;
 
 use kern::pages::SLAB_SIZE;
 use kern::zone::{self, Zone};
-use kern::{DIAG, Origin, census, malloc};
+use kern::{Origin, census, malloc, violation};
 
 use crate::reported;
 
@@ -55,21 +55,51 @@ fn invalid_frees_are_reported_and_change_nothing() {
             ZONE.free(wrong);
         }
     }
-    assert_eq!(reported(), ["memory/invalid-free"; 5]);
+    let [invalid, wrong] = ["memory/invalid-free", "memory/wrong-type"];
+    assert_eq!(reported(), [invalid, invalid, invalid, wrong, invalid]);
     assert_eq!([ZONE.usage().count, OTHER.usage().count], [1, 1]);
 }
 
 #[test]
-fn diag_sees_a_write_after_free_at_the_next_use() {
+fn a_second_free_cites_the_first_and_the_allocation() {
+    let (item, line) = (ZONE.allocate().unwrap(), line!());
+    // SAFETY: nothing is read or written.
+    unsafe { ZONE.free(item) };
+    // SAFETY: as above.
+    unsafe { ZONE.free(item) };
+    let [found] = violation::take().try_into().unwrap();
+    let lines = found.places.iter().map(|(label, origin)| match origin {
+        Origin::Line { line: at, .. } => (*label, at - line),
+        Origin::Calls(_) => panic!("no image is known"),
+    });
+    assert_eq!(
+        Vec::from_iter(lines),
+        [
+            ("first freed here", 2),
+            ("freed again here", 4),
+            ("allocated here", 0)
+        ]
+    );
+}
+
+#[cfg(feature = "diag")]
+#[rstest::rstest]
+fn a_write_after_free_hits_no_new_owner_and_is_found_once(#[values(false, true)] walks: bool) {
     let item = ZONE.allocate().unwrap();
     // SAFETY: a zone's memory stays mapped, and has no other user yet.
     unsafe {
         ZONE.free(item);
         item.add(2047).write(0);
     }
-    assert_eq!(ZONE.allocate(), Ok(item));
+    let mut found = if walks { malloc::walk() } else { Vec::new() };
+    let others = std::iter::repeat_with(|| ZONE.allocate().unwrap()).take_while(|&it| it != item);
+    // SAFETY: they are not used.
+    assert_eq!(others.map(|other| unsafe { ZONE.free(other) }).count(), 64);
+    found.extend(violation::take());
+    let [found] = found.try_into().unwrap();
     assert_eq!(
-        reported(),
-        Vec::from_iter(DIAG.then_some("memory/use-after-free"))
+        found.message,
+        "byte 2047 of an item of zone test was written after it was freed"
     );
+    assert_eq!(found.places.len(), 2);
 }

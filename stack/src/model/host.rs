@@ -159,7 +159,7 @@ impl Instant<'_> {
         if self.memory.faults <= MAX_FAULTS
             && let Some(domain) = self.host.domain.get().and_then(Weak::upgrade)
         {
-            domain.explain_fault(iova, Some(write)).report();
+            domain.report_fault(iova, Some(write));
         }
         DmaRefused
     }

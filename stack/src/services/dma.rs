@@ -1,15 +1,18 @@
-//! Tags, maps and rings for a module.
+//! Tags, maps and rings for a module. Diag trusts neither its handles nor its buffers.
 
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
 use abi::dma::{Limits, Segment, Services, SyncOp};
-use abi::{Errno, Handle};
+use abi::{Errno, Handle, Slice};
 use busdma::{Access, Map, Ring, Tag};
 use iflib::Interface;
+use kern::DIAG;
 use kern::malloc::MallocType;
 
-use super::{Port, destroy, hand_out, object, object_mut, release};
+use super::handles::{self, Kind};
+use super::{Port, into_handle, object, object_mut};
 
 /// Rings of a driver's own.
 const M_DMAMEM: MallocType = MallocType::new("dmamem");
@@ -26,8 +29,62 @@ pub(super) static SERVICES: Services = Services {
     map_destroy: destroy::<Map>,
     ring_alloc,
     ring_address,
-    ring_free: release::<Ring>,
+    ring_free,
+    map_check_tag,
+    map_touch,
+    ring_wrote,
+    ring_read,
+    read_barrier,
+    write_barrier,
 };
+
+/// What a handle that is made by [`hand_out`] points to.
+trait Boxed: Send + 'static {
+    const KIND: Kind;
+}
+
+impl Boxed for Tag {
+    const KIND: Kind = Kind::Tag;
+}
+
+impl Boxed for Map {
+    const KIND: Kind = Kind::Map;
+}
+
+/// # Safety
+/// `out` can be written.
+unsafe fn hand_out<T: Boxed>(object: Result<T, Errno>, out: *mut Handle) -> Errno {
+    let handle = object.map(into_handle);
+    let handle = handle.inspect(|&handle| handles::made(handle, T::KIND));
+    // SAFETY: the caller vouches for `out`.
+    handle.map(|handle| unsafe { out.write(handle) }).into()
+}
+
+/// # Safety
+/// In standard, the handle is that of a live tag.
+unsafe fn tag<'a>(handle: Handle) -> Result<&'a Tag, Errno> {
+    // SAFETY: diag knows it, and in standard the caller vouches for it.
+    let tag = handles::is_live(handle, Kind::Tag).then(|| unsafe { object(handle) });
+    tag.ok_or(Errno::EINVAL)
+}
+
+/// # Safety
+/// No other thread is using the map. In standard, it is live.
+unsafe fn map<'a>(handle: Handle) -> Result<&'a mut Map, Errno> {
+    // SAFETY: diag knows it, and in standard the caller vouches for it.
+    let map = handles::is_live(handle, Kind::Map).then(|| unsafe { object_mut(handle) });
+    map.ok_or(Errno::EINVAL)
+}
+
+unsafe extern "C" fn destroy<T: Boxed>(handle: Handle) {
+    if handles::is_live(handle, T::KIND) {
+        // SAFETY: the handle is a live box of a `T`, and this is its last use.
+        let mut memory = unsafe { Box::from_raw(handle.cast::<MaybeUninit<T>>()) };
+        // SAFETY: as above.
+        unsafe { memory.assume_init_drop() };
+        handles::destroyed(handle, memory);
+    }
+}
 
 unsafe extern "C" fn tag_create(port: Handle, limits: *const Limits, out: *mut Handle) -> Errno {
     // SAFETY: the handle is a live port, and the pointers are lent for the call.
@@ -36,29 +93,30 @@ unsafe extern "C" fn tag_create(port: Handle, limits: *const Limits, out: *mut H
 
 unsafe extern "C" fn tag_derive(parent: Handle, limits: *const Limits, out: *mut Handle) -> Errno {
     // SAFETY: the handle is a live tag, and the pointers are lent for the call.
-    unsafe { hand_out(object::<Tag>(parent).derive(*limits), out) }
+    unsafe { hand_out(tag(parent).and_then(|parent| parent.derive(*limits)), out) }
 }
 
-unsafe extern "C" fn map_create(tag: Handle, out: *mut Handle) -> Errno {
+unsafe extern "C" fn map_create(parent: Handle, out: *mut Handle) -> Errno {
     // SAFETY: the handle is a live tag, and the pointer is lent for the call.
-    unsafe { hand_out(Map::new(object(tag)), out) }
+    unsafe { hand_out(tag(parent).and_then(Map::new), out) }
 }
 
 unsafe extern "C" fn map_load(
-    map: Handle,
+    handle: Handle,
     buffer: *mut u8,
     len: usize,
     out: *mut Segment,
     count: *mut usize,
 ) -> Errno {
-    let Some(buffer) = NonNull::new(buffer) else {
-        return Errno::EINVAL;
-    };
     let mut segments = Vec::new();
     // SAFETY: the handle is a live map, the buffer is lent until the unload, and `out` has room
     // for `count` segments.
     let mut load = || unsafe {
-        let map = object_mut::<Map>(map);
+        let map = map(handle)?;
+        if DIAG {
+            map.check_load(buffer, len)?;
+        }
+        let buffer = NonNull::new(buffer).ok_or(Errno::EINVAL)?;
         map.load(
             [NonNull::slice_from_raw_parts(buffer, len)],
             Access::ReadWrite,
@@ -75,34 +133,132 @@ unsafe extern "C" fn map_load(
     load().into()
 }
 
-unsafe extern "C" fn map_sync(map: Handle, op: SyncOp) {
+unsafe extern "C" fn map_sync(handle: Handle, op: SyncOp) {
     // SAFETY: the handle is a live map.
-    unsafe { object_mut::<Map>(map) }.sync(op);
+    if let Ok(map) = unsafe { map(handle) } {
+        map.sync(op);
+    }
 }
 
-unsafe extern "C" fn map_unload(map: Handle) {
+unsafe extern "C" fn map_unload(handle: Handle) {
     // SAFETY: the handle is a live map.
-    unsafe { object_mut::<Map>(map) }.unload();
+    if let Ok(map) = unsafe { map(handle) } {
+        map.unload();
+    }
 }
 
-unsafe extern "C" fn ring_alloc(tag: Handle, size: usize, out: *mut abi::dma::Ring) -> Errno {
+unsafe extern "C" fn map_check_tag(handle: Handle, parent: Handle) {
+    // SAFETY: the handles are a live map and a live tag.
+    if let (Ok(map), Ok(tag)) = unsafe { (map(handle), tag(parent)) } {
+        map.check_tag(tag);
+    }
+}
+
+unsafe extern "C" fn map_touch(handle: Handle) {
+    // SAFETY: the handle is a live map.
+    if let Ok(map) = unsafe { map(handle) } {
+        map.touch();
+    }
+}
+
+unsafe extern "C" fn ring_alloc(parent: Handle, size: usize, out: *mut abi::dma::Ring) -> Errno {
+    let allocate = |tag| Ring::new(tag, M_DMAMEM, "a ring of the driver's own", size);
     // SAFETY: the handle is a live tag.
-    let ring = Ring::new(
-        unsafe { object(tag) },
-        M_DMAMEM,
-        "a ring of the driver's own",
-        size,
-    );
+    let ring = unsafe { tag(parent) }.and_then(allocate);
     ring.map(|ring| {
         // The module owns this count until `ring_free`.
-        let ring = std::mem::ManuallyDrop::new(Arc::new(ring));
+        let shared = Interface::share(&ManuallyDrop::new(Arc::new(ring)));
+        handles::made(shared.handle, Kind::Ring);
         // SAFETY: the caller passes room for the result.
-        unsafe { out.write(Interface::share(&ring)) };
+        unsafe { out.write(shared) };
     })
     .into()
 }
 
-unsafe extern "C" fn ring_address(ring: Handle) -> u64 {
+/// # Safety
+/// The handle is that of a live ring, or in diag of a lately freed one.
+unsafe fn ring<'a>(handle: Handle) -> Option<&'a Ring> {
+    // SAFETY: the caller vouches for it.
+    handles::is_ring(handle).then(|| unsafe { object(handle) })
+}
+
+unsafe extern "C" fn ring_address(handle: Handle) -> u64 {
     // SAFETY: the handle is a live ring.
-    unsafe { object::<Ring>(ring) }.bus_address()
+    unsafe { ring(handle) }.map_or(0, Ring::bus_address)
+}
+
+unsafe extern "C" fn ring_free(handle: Handle) {
+    if handles::is_live(handle, Kind::Ring) {
+        // SAFETY: the module gives up the count that `ring_alloc` left it.
+        let ring = unsafe { Arc::from_raw(handle.cast::<Ring>()) };
+        handles::destroyed(handle, Arc::downgrade(&ring));
+    }
+}
+
+// A freed ring's pages are out of reach, so these two need not look their handle up.
+
+unsafe extern "C" fn ring_wrote(handle: Handle, offset: usize, bytes: Slice<u8>) {
+    // SAFETY: the ring's memory has just been written, and the bytes are lent for the call.
+    unsafe { object::<Ring>(handle).wrote(offset, bytes.get()) }
+}
+
+unsafe extern "C" fn ring_read(handle: Handle, offset: usize, bytes: Slice<u8>) {
+    // SAFETY: the ring's memory has just been read, and the bytes are lent for the call.
+    unsafe { object::<Ring>(handle).read(offset, bytes.get()) }
+}
+
+extern "C" fn read_barrier() {
+    busdma::read_barrier();
+}
+
+extern "C" fn write_barrier() {
+    busdma::write_barrier();
+}
+
+#[cfg(all(test, feature = "diag"))]
+#[expect(
+    clippy::undocumented_unsafe_blocks,
+    reason = "each case breaks a rule that diag enforces"
+)]
+mod tests {
+    use std::ptr::null_mut;
+
+    use busdma::Domain;
+    use busdma::testing::FakeDevice;
+    use rstest::rstest;
+
+    use super::*;
+
+    /// A tag, a map and a ring of the module's, and a ring of the framework's.
+    type Handles = [Handle; 4];
+
+    #[rstest]
+    #[case::map_twice(|[_, map, ..]: Handles| unsafe { destroy::<Map>(map); destroy::<Map>(map) }, "a DMA map is used after")]
+    #[case::dead_map(|[_, map, ..]: Handles| unsafe { destroy::<Map>(map); map_unload(map) }, "a DMA map is used after")]
+    #[case::dead_tag(|[tag, map, ..]: Handles| unsafe { destroy::<Tag>(tag); map_check_tag(map, tag) }, "a DMA tag is used after")]
+    #[case::ring_twice(|[_, _, ring, _]: Handles| unsafe { ring_free(ring); ring_free(ring) }, "a DMA ring is used after")]
+    #[case::dead_ring(|[_, _, ring, _]: Handles| unsafe { ring_free(ring); ring_address(ring); }, "a DMA ring is used after")]
+    #[case::wrong_call(|[_, _, ring, _]: Handles| unsafe { destroy::<Map>(ring) }, "a DMA ring is used as a DMA map")]
+    #[case::frameworks(|[.., ring]: Handles| unsafe { ring_address(ring); ring_free(ring) }, "a handle that is not the driver's")]
+    #[case::null(|_| unsafe { map_sync(null_mut(), SyncOp::PREREAD) }, "a null handle")]
+    fn a_wrong_handle_is_one_finding(#[case] misuse: fn(Handles), #[case] message: &str) {
+        let domain = Domain::new(Arc::new(FakeDevice::default()));
+        let new_tag = || Tag::new(&domain, Limits::NONE);
+        let frameworks = Arc::new(Ring::new(&new_tag().unwrap(), M_DMAMEM, "", 16).unwrap());
+        let mut ring = Interface::share(&frameworks);
+        let (mut tag, mut map, other) = (null_mut(), null_mut(), ring.handle);
+        // SAFETY: each handle is made before it is used, and each result has room.
+        let made = unsafe {
+            [
+                hand_out(new_tag(), &mut tag),
+                map_create(tag, &mut map),
+                ring_alloc(tag, 16, &mut ring),
+            ]
+        };
+        assert_eq!(made, [Errno::OK; 3]);
+        misuse([tag, map, ring.handle, other]);
+        let [found] = kern::violation::take().try_into().unwrap();
+        assert_eq!(found.check, "dma/invalid-handle");
+        assert!(found.message.starts_with(message), "{}", found.message);
+    }
 }

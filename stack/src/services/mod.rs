@@ -9,6 +9,7 @@
 mod dma;
 mod etap;
 mod fail;
+mod handles;
 mod kernel;
 mod network;
 mod pci;

@@ -167,6 +167,9 @@ unsafe extern "C" fn bar_map(port: Handle, index: u8, out: *mut Bar) -> Errno {
 }
 
 unsafe extern "C" fn bar_read(bar: Handle, offset: u32, width: u8) -> u32 {
+    if DIAG {
+        busdma::register_read();
+    }
     // SAFETY: the handle is a live BAR.
     unsafe { object::<MappedBar>(bar) }
         .reach(offset)
@@ -175,6 +178,9 @@ unsafe extern "C" fn bar_read(bar: Handle, offset: u32, width: u8) -> u32 {
 
 unsafe extern "C" fn bar_write(bar: Handle, offset: u32, width: u8, value: u32) {
     kern::ktr!(DEV, "register %x <- %x", offset, value);
+    if DIAG {
+        busdma::register_written(offset);
+    }
     // SAFETY: the handle is a live BAR.
     unsafe { object::<MappedBar>(bar) }
         .reach(offset)

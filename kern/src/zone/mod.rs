@@ -3,19 +3,25 @@
 // This is an allocator.
 #![allow(unsafe_code)]
 
-use std::collections::BTreeMap;
+mod misuse;
+
+use std::collections::{BTreeMap, VecDeque};
 use std::panic::Location;
 use std::ptr::NonNull;
 
+pub(crate) use misuse::{find_writes, locate};
 use parking_lot::Mutex;
 
 use crate::census::{Holding, Kind, Usage};
 use crate::fail_point::{self, Point};
 use crate::pages::{self, SLAB_SIZE};
-use crate::{DIAG, Errno, Violation};
+use crate::{Backtrace, DIAG, Errno, malloc};
 
 /// In diag, what a free item is filled with.
 const POISON: u64 = 0xdead_c0de_dead_c0de;
+
+/// In diag, a freed item waits behind this many others, so that a late use hits no new owner.
+const QUARANTINE: usize = if DIAG { 64 } else { 0 };
 
 static ZONES: Mutex<Vec<&'static Zone>> = Mutex::new(Vec::new());
 
@@ -34,15 +40,20 @@ struct State {
     failures: u64,
     /// Arena offsets.
     free: Vec<usize>,
+    /// Oldest first.
+    quarantine: VecDeque<usize>,
     /// By slab number. Empty for a slab that is not this zone's.
     slabs: Vec<Box<[Item]>>,
+    /// In diag, beside `slabs`: the calls that last allocated and freed each item.
+    calls: Vec<Box<[[Backtrace; 2]]>>,
 }
 
 #[derive(Clone, Copy)]
 enum Item {
     Unused,
     Live(Site),
-    Freed(Site),
+    /// Where it was allocated, and where freed.
+    Freed(Site, Site),
 }
 
 impl Zone {
@@ -58,7 +69,9 @@ impl Zone {
             usage,
             failures: 0,
             free: Vec::new(),
+            quarantine: VecDeque::new(),
             slabs: Vec::new(),
+            calls: Vec::new(),
         });
         Self {
             name,
@@ -92,32 +105,17 @@ impl Zone {
         stocked.inspect_err(|_| state.failures += 1)?;
         let offset = state.free.pop().expect("the zone has grown");
         state.usage.add(self.item_size);
-        let record = self
-            .record(&mut state, offset)
-            .expect("a free item is the zone's");
-        let before = std::mem::replace(record, Item::Live(Location::caller()));
-        drop(state);
-
-        let item = pages::address(offset);
-        if DIAG && let Item::Freed(site) = before {
-            // SAFETY: the item is ours, aligned, and was filled when it was freed.
-            let words =
-                unsafe { std::slice::from_raw_parts(item.cast().as_ptr(), self.item_size / 8) };
-            if words
-                .iter()
-                .fold(0, |changed, word: &u64| changed | (word ^ POISON))
-                != 0
-            {
-                let message = format!(
-                    "an item of zone {} was modified after it was freed",
-                    self.name
-                );
-                Violation::new("memory/use-after-free", message)
-                    .at("freed here", site)
-                    .report();
-            }
+        if DIAG && let Some(written) = self.find_write(&state, offset) {
+            written.report();
         }
-        Ok(item)
+        *self
+            .record(&mut state, offset)
+            .expect("a free item is the zone's") = Item::Live(Location::caller());
+        if DIAG {
+            state.calls[offset / SLAB_SIZE][self.index(offset)][0] = Backtrace::capture();
+        }
+
+        Ok(pages::address(offset))
     }
 
     /// Frees an item. Anything but a live item of this zone is reported and left alone.
@@ -128,30 +126,40 @@ impl Zone {
     pub unsafe fn free(&self, item: NonNull<u8>) {
         let mut state = self.state.lock();
         let offset = pages::offset_of(item).unwrap_or(usize::MAX);
-        let Some(record @ Item::Live(_)) = self.record(&mut state, offset) else {
-            let message = format!(
-                "memory freed to zone {} is not a live item of it",
-                self.name
-            );
-            Violation::new("memory/invalid-free", message)
-                .at("freed here", Location::caller())
-                .report();
-            return;
+        let Some(&mut Item::Live(allocated)) = self.record(&mut state, offset) else {
+            drop(state);
+            let here = misuse::origin(Location::caller(), DIAG.then(Backtrace::capture));
+            let how = format!("to zone {}", self.name);
+            return malloc::bad_free(item.addr().get(), &how, here).report();
         };
-        *record = Item::Freed(Location::caller());
-        if DIAG {
-            // SAFETY: the item was live, is aligned, and the caller has given it up.
-            unsafe { std::slice::from_raw_parts_mut(item.cast().as_ptr(), self.item_size / 8) }
-                .fill(POISON);
-        }
+        let (slab, index) = (offset / SLAB_SIZE, self.index(offset));
+        state.slabs[slab][index] = Item::Freed(allocated, Location::caller());
         state.usage.remove(self.item_size);
-        state.free.push(offset);
+        if !DIAG {
+            return state.free.push(offset);
+        }
+        malloc::announce_free(item.addr().get()..item.addr().get() + self.item_size);
+        state.calls[slab][index][1] = Backtrace::capture();
+        // SAFETY: the item was live, and the caller has given it up.
+        unsafe { self.words(offset).as_mut() }.fill(POISON);
+        state.quarantine.push_back(offset);
+        if state.quarantine.len() > QUARANTINE {
+            let oldest = state.quarantine.pop_front();
+            state.free.extend(oldest);
+        }
+    }
+
+    fn words(&self, offset: usize) -> NonNull<[u64]> {
+        NonNull::slice_from_raw_parts(pages::address(offset).cast(), self.item_size / 8)
+    }
+
+    fn index(&self, offset: usize) -> usize {
+        (offset % SLAB_SIZE) >> self.item_size.trailing_zeros()
     }
 
     fn record<'a>(&self, state: &'a mut State, offset: usize) -> Option<&'a mut Item> {
-        let index = (offset % SLAB_SIZE) >> self.item_size.trailing_zeros();
         let slab = state.slabs.get_mut(offset / SLAB_SIZE)?;
-        slab.get_mut(index)
+        slab.get_mut(self.index(offset))
             .filter(|_| offset & (self.item_size - 1) == 0)
     }
 
@@ -166,6 +174,10 @@ impl Zone {
             .slabs
             .resize_with(state.slabs.len().max(slab + 1), Box::default);
         state.slabs[slab] = vec![Item::Unused; SLAB_SIZE / self.item_size].into();
+        if DIAG {
+            state.calls.resize_with(state.slabs.len(), Box::default);
+            state.calls[slab] = vec![Default::default(); SLAB_SIZE / self.item_size].into();
+        }
         state
             .free
             .extend((start..start + SLAB_SIZE).step_by(self.item_size).rev());
@@ -206,6 +218,7 @@ pub fn statistics() -> BTreeMap<&'static str, Statistics> {
             usage,
             failures,
             ref free,
+            ref quarantine,
             ..
         } = *zone.state.lock();
         (
@@ -213,7 +226,7 @@ pub fn statistics() -> BTreeMap<&'static str, Statistics> {
             Statistics {
                 item_size: zone.item_size,
                 usage,
-                free: free.len(),
+                free: free.len() + quarantine.len(),
                 failures,
             },
         )
@@ -227,7 +240,8 @@ pub(crate) fn miscounted() -> impl Iterator<Item = &'static str> {
         let state = zone.state.lock();
         let items = || state.slabs.iter().flatten();
         let live = items().filter(|item| matches!(item, Item::Live(_))).count();
-        live as u64 != state.usage.count || live + state.free.len() != items().count()
+        live as u64 != state.usage.count
+            || live + state.free.len() + state.quarantine.len() != items().count()
     };
     zones().into_iter().filter(disagrees).map(|zone| zone.name)
 }

@@ -1,0 +1,176 @@
+//! The rings of a domain, live and lately freed, by bus address.
+
+// Rings are raw memory that a device can write.
+#![allow(unsafe_code)]
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use device::PAGE_SIZE;
+use kern::{Backtrace, Violation, census, pages};
+
+use crate::domain::MappedPages;
+use crate::watch::Watch;
+
+/// How many freed rings are remembered.
+const REMEMBERED: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct RingHistory {
+    live: BTreeMap<u64, Record>,
+    /// Newest first, each with where it was freed.
+    freed: VecDeque<(Record, Backtrace)>,
+}
+
+pub(crate) struct Record {
+    pub(crate) iova: u64,
+    /// In the page arena.
+    offset: usize,
+    pub(crate) size: usize,
+    pub(crate) name: String,
+    allocated: Backtrace,
+    exposed: Option<Backtrace>,
+    /// In diag, while it lives.
+    pub(crate) watch: Option<Arc<Watch>>,
+    /// The queues that a monitor knows to be running on it, by their base addresses.
+    pub(crate) holds: BTreeMap<u64, Hold>,
+}
+
+/// One stretch of time in which a chip's queue runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Hold {
+    pub(crate) serial: u64,
+    pub(crate) enabled: Backtrace,
+}
+
+impl Hold {
+    pub(crate) fn new() -> Self {
+        Self {
+            serial: census::next_serial(),
+            enabled: Backtrace::capture(),
+        }
+    }
+}
+
+impl RingHistory {
+    pub(crate) fn allocated(
+        &mut self,
+        memory: &MappedPages,
+        size: usize,
+        name: &str,
+        watch: Option<Arc<Watch>>,
+    ) {
+        let record = Record {
+            iova: memory.iova(),
+            offset: pages::offset_of(memory.pages.start()).expect("pages are in the arena"),
+            size,
+            name: name.to_owned(),
+            allocated: Backtrace::capture(),
+            exposed: None,
+            watch,
+            holds: BTreeMap::new(),
+        };
+        self.live.insert(record.iova, record);
+    }
+
+    pub(crate) fn exposed(&mut self, iova: u64) {
+        self.live
+            .entry(iova)
+            .and_modify(|ring| ring.exposed = Some(Backtrace::capture()));
+    }
+
+    pub(crate) fn freed(&mut self, iova: u64) {
+        if let Some(mut ring) = self.live.remove(&iova) {
+            ring.watch = None;
+            self.freed.truncate(REMEMBERED - 1);
+            self.freed.push_front((ring, Backtrace::capture()));
+        }
+    }
+
+    pub(crate) fn live(&self) -> impl Iterator<Item = &Record> {
+        self.live.values()
+    }
+
+    pub(crate) fn lately_freed(&self) -> impl Iterator<Item = &(Record, Backtrace)> {
+        self.freed.iter()
+    }
+
+    /// The live ring that holds all of `len` bytes at `iova`.
+    pub(crate) fn containing(&mut self, iova: u64, len: u64) -> Option<&mut Record> {
+        let (start, ring) = self.live.range_mut(..=iova).next_back()?;
+        ((iova - start).saturating_add(len) <= ring.size as u64).then_some(ring)
+    }
+
+    /// Copies bytes out of a live ring, and returns whether they are all in one.
+    pub(crate) fn read(&mut self, iova: u64, bytes: &mut [u8]) -> bool {
+        let Some(ring) = self.containing(iova, bytes.len() as u64) else {
+            return false;
+        };
+        for (at, byte) in (ring.offset + (iova - ring.iova) as usize..).zip(bytes) {
+            // SAFETY: a live ring owns its pages, which are only reached through raw pointers.
+            *byte = unsafe { pages::address(at).read_volatile() };
+        }
+        true
+    }
+
+    /// The first live ring that has an address in two neighbouring words, and their offset.
+    pub(crate) fn find_address(&self, address: u64) -> Option<(&Record, usize)> {
+        self.live().find_map(|ring| {
+            // SAFETY: as in `read`, and the word is aligned.
+            let word = |at| unsafe {
+                pages::address(ring.offset + at)
+                    .cast::<u32>()
+                    .read_volatile()
+            };
+            let pair = |at: &usize| u64::from(word(*at)) | u64::from(word(at + 4)) << 32;
+            let mut offsets = (0..ring.size.saturating_sub(7)).step_by(4);
+            Some((ring, offsets.find(|at| pair(at) == address)?))
+        })
+    }
+
+    /// Finds the rings whose last page is no longer zero after their end, where no IOMMU looks.
+    pub(crate) fn find_overruns(&self) -> Vec<Violation> {
+        let overrun = |ring: &Record| {
+            let mut first = None;
+            for at in ring.size..ring.size.next_multiple_of(PAGE_SIZE) {
+                let byte = pages::address(ring.offset + at);
+                // SAFETY: as in `read`.
+                unsafe {
+                    if byte.read_volatile() != 0 {
+                        byte.write_volatile(0);
+                        first.get_or_insert(at);
+                    }
+                }
+            }
+            let message = format!("byte {} of {} was written", first?, ring.describe());
+            Some(ring.cite(Violation::new("dma/ring-overrun", message)))
+        };
+        self.live().filter_map(overrun).collect()
+    }
+}
+
+impl Record {
+    /// Its pages and the guard page after them.
+    pub(crate) fn span(&self) -> std::ops::Range<u64> {
+        self.iova..self.iova + (self.size.next_multiple_of(PAGE_SIZE) + PAGE_SIZE) as u64
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        format!(
+            "{} ({} bytes at IOVA {:#x})",
+            self.name, self.size, self.iova
+        )
+    }
+
+    pub(crate) fn cite(&self, mut violation: Violation) -> Violation {
+        if let Some(exposed) = self.exposed {
+            violation = violation.at("handed to the device here", exposed);
+        }
+        violation.at("allocated here", self.allocated)
+    }
+
+    /// The driver's calls that last wrote the slot at a bus address.
+    pub(crate) fn writer_of(&self, iova: u64) -> Option<Backtrace> {
+        self.watch.as_ref()?.writer_of((iova - self.iova) as usize)
+    }
+}

@@ -1,0 +1,135 @@
+//! What an address is part of, or used to be, for a finding about it.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use super::block::{Block, Source};
+use super::{HEAP, guard};
+use crate::{Backtrace, DIAG, Origin, Violation, pages, zone};
+
+/// A block, some pages or a zone's item.
+pub struct Found {
+    /// As in "a 16-byte block of type em".
+    pub what: String,
+    /// Its addresses.
+    pub memory: Range<usize>,
+    /// Where it was allocated.
+    pub allocated: Origin,
+    /// Where it was freed, if it was.
+    pub freed: Option<Origin>,
+}
+
+impl Found {
+    /// Adds where it was freed and allocated.
+    pub fn cite(self, mut violation: Violation) -> Violation {
+        if let Some(freed) = self.freed {
+            violation = violation.at("freed here", freed);
+        }
+        violation.at("allocated here", self.allocated)
+    }
+}
+
+/// The live allocation that holds an address, or else the latest that is remembered to have.
+pub fn locate(address: usize) -> Option<Found> {
+    zone::locate(address).or_else(|| {
+        let heap = HEAP.lock();
+        let holds =
+            |block: &Block| block.span().start == address || block.span().contains(&address);
+        let live = heap.blocks.range(..=address).next_back();
+        if let Some((_, block)) = live.filter(|(_, block)| holds(block)) {
+            return Some(block.found(None));
+        }
+        let earlier = heap.graveyard.all().filter(|freed| holds(&freed.block));
+        let latest = earlier.max_by_key(|freed| freed.block.serial)?;
+        Some(latest.block.found(Some(latest.at)))
+    })
+}
+
+/// Says why an address cannot be freed `how`, as in "as type em".
+#[cold]
+pub(crate) fn bad_free(address: usize, how: &str, here: Origin) -> Violation {
+    let invalid = |message| Violation::new("memory/invalid-free", message);
+    let Some(found) = locate(address) else {
+        let message = format!("memory freed {how} is not allocated, or was freed before");
+        return invalid(message).at("freed here", here);
+    };
+    let (what, inside) = (&found.what, address - found.memory.start);
+    let violation = match found.freed {
+        Some(first) if inside == 0 => {
+            let mut violation = invalid(format!("{what} is freed, and was freed before"));
+            // The stack frees only as an owner goes away, so there the earlier free is the odd one.
+            let is_drivers = matches!(&here, Origin::Calls(calls) if calls.involves_module());
+            violation.places = vec![("freed again here", here), ("first freed here", first)];
+            if !is_drivers {
+                violation.places.reverse();
+            }
+            return violation.at("allocated here", found.allocated);
+        }
+        _ if inside == 0 => Violation::new("memory/wrong-type", format!("{what} is freed {how}")),
+        _ => invalid(format!(
+            "memory freed {how} starts {inside} bytes into {what}"
+        )),
+    };
+    let mut violation = violation.at("freed here", here);
+    violation
+        .places
+        .extend(found.freed.map(|first| ("first freed here", first)));
+    violation.at("allocated here", found.allocated)
+}
+
+/// Whether a fault at this address is one that diag has arranged. Safe in a signal handler.
+pub fn is_guarded(address: usize) -> bool {
+    DIAG && (guard::contains(address) || pages::contains(address))
+}
+
+/// Says what an access did that faulted where [`is_guarded`] holds.
+pub fn explain_fault(address: usize, is_write: bool, access: Backtrace) -> Violation {
+    let (did, label) = if is_write {
+        ("written", "written here")
+    } else {
+        ("read", "read here")
+    };
+    let heap = HEAP.lock();
+    let live = heap.blocks.values().map(|block| (block, None));
+    let freed = heap.graveyard.all().map(|it| (&it.block, Some(it.at)));
+    let distance = |block: &Block| {
+        let span = block.span();
+        span.start
+            .saturating_sub(address)
+            .max((address + 1).saturating_sub(span.end))
+    };
+    let nearest = live
+        .chain(freed)
+        .filter(|(block, _)| {
+            block.source != Source::Heap && distance(block) <= 2 * pages::PAGE_SIZE
+        })
+        // A live block cannot fault, but pages that it has taken over from a freed one could.
+        .filter(|(block, freed)| freed.is_some() || distance(block) > 0)
+        .min_by_key(|(block, _)| (distance(block), Reverse(block.serial)));
+    let Some((block, freed)) = nearest else {
+        let message =
+            format!("memory is {did} that was freed long ago, or lies far outside its block");
+        return Violation::new("memory/use-after-free", message).at(label, access);
+    };
+    let (what, span, away) = (block.describe(), block.span(), distance(block));
+    let (check, message) = match away {
+        0 => {
+            let at = address - span.start;
+            (
+                "memory/use-after-free",
+                format!("byte {at} of {what} is {did} after it was freed"),
+            )
+        }
+        _ if address < span.start => (
+            "memory/overflow",
+            format!("byte {away} before the start of {what} is {did}"),
+        ),
+        _ => (
+            "memory/overflow",
+            format!("byte {away} past the end of {what} is {did}"),
+        ),
+    };
+    block
+        .found(freed)
+        .cite(Violation::new(check, message).at(label, access))
+}
