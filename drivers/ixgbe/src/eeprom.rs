@@ -10,10 +10,13 @@ use kpi::{Result, error, warn};
 use regs::ixgbe::eeprom::{self, device_caps};
 use regs::ixgbe::{EEC, EERD, eec, eerd};
 
-use crate::chip::{ALL_ONES, Chip};
+use crate::chip::{ALL_ONES, Chip, wait};
 
 const READ_LIMIT: Duration = Duration::from_millis(500);
 const READ_INTERVAL: Duration = Duration::from_micros(5);
+/// A read ends within microseconds. One that does not should leave the CPU alone.
+const SPIN_LIMIT: Duration = Duration::from_micros(500);
+const NAP: Duration = Duration::from_millis(1);
 const FIRST_PRODUCTION_FIRMWARE: u16 = 6;
 
 /// What the EEPROM says about the board.
@@ -121,8 +124,15 @@ impl Image for Chip {
         }
         self.write(EERD, address << eerd::ADDR_SHIFT | eerd::START);
         let done = || Some(self.read(EERD)).filter(|value| value & eerd::DONE != 0);
-        let value = poll(READ_LIMIT, READ_INTERVAL, done)
-            .ok_or_else(|| error!(ETIMEDOUT, "reading EEPROM word {address:#x} timed out"))?;
+        let mut value = poll(SPIN_LIMIT, READ_INTERVAL, done);
+        if value.is_none() {
+            wait(READ_LIMIT, NAP, || {
+                value = done();
+                value.is_some()
+            });
+        }
+        let value =
+            value.ok_or_else(|| error!(ETIMEDOUT, "reading EEPROM word {address:#x} timed out"))?;
         if value == ALL_ONES {
             self.check_present()?;
         }

@@ -20,6 +20,8 @@ const FCS: u32 = 4;
 const STANDARD_FRAME: u32 = 1514;
 const KIB: u32 = 1 << srrctl::BSIZEPKT_SHIFT;
 const MAX_BUFFER: u32 = 16 * KIB;
+/// More than the longest frame fills of the smallest buffers, and fewer than any ring holds.
+const MAX_FRAGMENTS: usize = 16;
 const SECURITY_LIMIT: Duration = Duration::from_millis(40);
 
 pub struct Rx {
@@ -29,6 +31,8 @@ pub struct Rx {
     checked_types: u16,
     /// The status bit that means a stripped tag, or 0. The chip also sets it for a tag that stays.
     stripped: u32,
+    /// The descriptors up to the next end of a frame belong to one that was too long.
+    discarding: bool,
 }
 
 /// Starts the receiver on empty rings.
@@ -50,6 +54,7 @@ pub fn start(chip: &Chip, settings: &Settings, queues: &mut [RxRing<Rx>]) -> Res
     for (index, queue) in queues.iter_mut().enumerate() {
         queue.state.checked_types = checked_types(settings.capabilities);
         queue.state.stripped = if strips { rxd_stat::VP } else { 0 };
+        queue.state.discarding = false;
         let registers = [rdbal, rdbah, rdlen, rdh, rdt].map(|register| register(index));
         chip.load_ring(queue.ring(), registers);
         chip.write(srrctl_alias(index), format);
@@ -136,6 +141,7 @@ impl Rx {
             tail: rdt(index),
             checked_types: 0,
             stripped: 0,
+            discarding: false,
         }
     }
 
@@ -213,10 +219,14 @@ impl RxQueue for Rx {
             packet.push(slot, descriptor.length.into());
             if descriptor.status_error & rxd_stat::EOP != 0 {
                 self.describe(descriptor, packet);
+                if core::mem::take(&mut self.discarding) {
+                    packet.set_damaged();
+                }
                 return true;
             }
-            if packet.fragments() == RxPacket::MAX_FRAGMENTS {
+            if packet.fragments() == MAX_FRAGMENTS {
                 packet.set_damaged();
+                self.discarding = true;
                 return true;
             }
             slot = ring.next(slot);

@@ -85,6 +85,7 @@ pub fn all() -> impl Iterator<Item = &'static Scenario> {
         link::ALL,
         stats::ALL,
         fault::software::ALL,
+        fault::ALL,
     ]
     .into_iter()
     .flatten()

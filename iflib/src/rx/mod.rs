@@ -12,7 +12,7 @@ use abi::iflib::{MAX_RX_FRAGMENTS, Method, RxFragment, RxPacket};
 use busdma::{Access, Map, Ring, Segment, SyncOp, Tag};
 use kern::check::Moment;
 use kern::malloc::KVec;
-use kern::{Errno, ktr};
+use kern::{Errno, Violation, ktr};
 use net::lro::{self, Lro};
 use net::{CLUSTER_SIZE, Capabilities, Cluster, Ifnet, Mbuf, PacketHeader, Settings};
 
@@ -250,12 +250,10 @@ impl RxQueue {
                 );
             }
             if usize::from(len) > CLUSTER_SIZE {
-                self.refuse(
-                    driver,
-                    format!(
-                        "slot {slot} is said to hold {len} bytes in a buffer of {CLUSTER_SIZE}"
-                    ),
-                );
+                self.report_length(driver, slot, len);
+                self.take(true);
+                damaged = true;
+                continue;
             }
             match (Mbuf::from_cluster(self.take(true), len.into()), &mut chain) {
                 (Ok(part), Some(chain)) => chain.append(part),
@@ -277,6 +275,21 @@ impl RxQueue {
             frame.restore_tag().ok()?;
         }
         Some(frame)
+    }
+
+    /// The length may be the chip's, so it costs only its frame.
+    #[cold]
+    fn report_length(&self, driver: &Driver, slot: u16, len: u16) {
+        let message = format!(
+            "{}: slot {slot} is said to hold {len} bytes in a buffer of {CLUSTER_SIZE}",
+            self.name()
+        );
+        Violation::new("ring/rx-receive", message)
+            .at(
+                "this method gave the answer",
+                driver.methods.locate(Method::RX_RECEIVE),
+            )
+            .report();
     }
 
     fn refuse(&self, driver: &Driver, what: String) -> ! {

@@ -42,6 +42,7 @@ impl Driver for Twisted {
     fn attach(port: Port) -> Result<(Self, Config)> {
         choose_twist()?;
         let registers = Arc::new(port.map_bar(0)?);
+        twist().before_attach(&registers)?;
         let (em, mut config) = Em::attach(port)?;
         twist().config(&mut config);
         Ok((Self { em, registers }, config))
@@ -197,6 +198,7 @@ impl RxQueue for Wrapped<EmRx> {
 impl Interrupts for Vectors {
     // method: filter
     fn filter(&self, vector: usize) -> Causes {
+        twist().before_filter(&self.1);
         let mut causes = self.0.filter(vector);
         twist().causes(&mut causes);
         causes

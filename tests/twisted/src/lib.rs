@@ -8,6 +8,7 @@
 extern crate alloc;
 
 mod driver;
+mod fault;
 mod filter;
 mod growth;
 mod link;
@@ -32,6 +33,9 @@ kpi::driver!(driver::Twisted);
 /// What a twist may change, on its way into em or out of it.
 #[allow(unused_variables)]
 trait Twist: Sync {
+    fn before_attach(&self, registers: &Bar) -> Result<()> {
+        Ok(())
+    }
     fn config(&self, config: &mut Config) {}
     fn before_init(&self, settings: &mut Settings) {}
     /// Returns whether the start fails.
@@ -64,6 +68,7 @@ trait Twist: Sync {
     fn refill(&self, address: &mut u64) {}
     /// How many descriptors from `slot` on em may look at.
     fn posted(&self, ring: &RxDescriptors, slot: usize, posted: &mut usize) {}
+    fn before_filter(&self, registers: &Bar) {}
     fn causes(&self, causes: &mut Causes) {}
     fn before_encap(&self, packet: &mut TxPacket<'_>) {}
     /// The packet's descriptors are those from `slot` to before `next`.
@@ -91,6 +96,7 @@ fn all() -> impl Iterator<Item = &'static (&'static str, &'static dyn Twist)> {
         lro::ALL,
         link::ALL,
         stats::ALL,
+        fault::ALL,
     ]
     .into_iter()
     .flatten()

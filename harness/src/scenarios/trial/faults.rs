@@ -33,6 +33,21 @@ impl Trial<'_, '_> {
         ask!(self.session.bench.control, request => Outcome)
     }
 
+    /// Records what a mount that failed has left behind.
+    pub fn check_failed_mount(&mut self) -> Step<()> {
+        let after = self.session.bench.control.census()?;
+        self.session.bench.collect_dma_faults()?;
+        self.session.check_leaks(&self.census, &after)
+    }
+
+    /// Plugs the cable, if it was ever pulled.
+    pub fn plug_back(&mut self) -> Step<()> {
+        match self.is_unplugged {
+            true => self.plug(true),
+            false => Ok(()),
+        }
+    }
+
     /// Ends every fault. If the device is gone, the driver must have been unmounted.
     pub fn heal(&mut self) -> Step<()> {
         let request = self.to_injector(FaultRequest::Heal);
