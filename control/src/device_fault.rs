@@ -122,6 +122,9 @@ pub struct Outcome {
     pub chances: u64,
     /// Its last strike.
     pub strike: Option<Strike>,
+    /// After a removal at a write: the sites up to the next read. The driver could not tell a
+    /// removal at one of them from this one.
+    pub alike: Vec<u64>,
 }
 
 /// The beginning of a fault.

@@ -39,21 +39,45 @@ fn the_shipped_drivers_pass_without_a_warning() {
     assert_eq!(ran.results().len(), SCENARIOS.len() * 3 * 2);
     let mut skipped = Vec::new();
     for result in ran.results() {
-        assert!(result["warnings"].as_array().is_none_or(Vec::is_empty), "{result:#}");
+        assert!(
+            result["warnings"].as_array().is_none_or(Vec::is_empty),
+            "{result:#}"
+        );
         if result["outcome"] == "skip" && result["build"] == "diag" {
             skipped.push([&result["target"], &result["scenario"]].map(text).join(" "));
         }
     }
     skipped.sort();
-    assert_eq!(skipped, ["model:82540 fault/semaphore", "model:82599 fault/overrun"]);
+    assert_eq!(
+        skipped,
+        ["model:82540 fault/semaphore", "model:82599 fault/overrun"]
+    );
 }
 
 #[rstest]
 #[case("waits-without-limit", "removal", "hang/deadline", "is removed", "")]
 #[case("leaks-when-gone", "removal", "leak/malloc", "is removed", "")]
-#[case("fears-stale-semaphore", "killed-owner", "driver/attach-failed", "it holds EXTCNF_CTRL", "")]
-#[case("assumes-semaphore", "semaphore", "fault/semaphore-ignored", "for 5ms", "phy-access")]
-#[case("ignores-phy-error", "steps", "fault/error-ignored", "MDIC.ERROR", "phy-access")]
+#[case(
+    "fears-stale-semaphore",
+    "killed-owner",
+    "driver/attach-failed",
+    "it holds EXTCNF_CTRL",
+    ""
+)]
+#[case(
+    "assumes-semaphore",
+    "semaphore",
+    "fault/semaphore-ignored",
+    "for 5ms",
+    "phy-access"
+)]
+#[case(
+    "ignores-phy-error",
+    "steps",
+    "fault/error-ignored",
+    "MDIC.ERROR",
+    "phy-access"
+)]
 #[case("expects-a-cause", "spurious", "crash/panic", "without a cause", "")]
 #[case("expects-an-empty-ring", "lost-interrupt", "crash/panic", "lost", "")]
 fn a_finding_has_the_faulty_line_and_the_fault(
@@ -73,10 +97,25 @@ fn a_finding_has_the_faulty_line_and_the_fault(
 }
 
 #[rstest]
-#[case("clears-link-flag-late", "cable", "link/never-down", "cable is pulled, at a")]
+#[case(
+    "clears-link-flag-late",
+    "cable",
+    "link/never-down",
+    "cable is pulled, at a"
+)]
 #[case("ignores-overrun", "overrun", "traffic/lost", "RXO")]
-#[case("gives-up-on-hang", "tx-hang", "fault/no-recovery", "transmitter hangs")]
-#[case("clamps-length", "descriptors", "fault/invented-bytes", "a length of 2112")]
+#[case(
+    "gives-up-on-hang",
+    "tx-hang",
+    "fault/no-recovery",
+    "transmitter hangs"
+)]
+#[case(
+    "clamps-length",
+    "descriptors",
+    "fault/invented-bytes",
+    "a length of 2112"
+)]
 fn what_shows_from_outside_is_found(
     #[case] twist: &str,
     #[case] scenario: &str,
@@ -99,5 +138,8 @@ fn what_an_outside_driver_does_too_is_only_a_warning(
 ) {
     let result = twisted_result(twist, scenario, 0);
     let warnings = result["warnings"].as_array().unwrap().iter();
-    assert_eq!(Vec::from_iter(warnings.map(|it| text(&it["check"]))), expected);
+    assert_eq!(
+        Vec::from_iter(warnings.map(|it| text(&it["check"]))),
+        expected
+    );
 }

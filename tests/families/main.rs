@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod fault;
+
 mod filter;
 mod link;
 mod lro;

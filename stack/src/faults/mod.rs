@@ -211,7 +211,10 @@ impl Injector {
     /// Lets the armed fault strike, if this is its moment.
     fn before(&self, access: Access) {
         let mut state = self.state.lock();
-        let Some(fault) = state.trigger.fault().filter(|_| !self.is_gone()) else {
+        if self.is_gone() {
+            return state.trigger.follow(access, self.chip());
+        }
+        let Some(fault) = state.trigger.fault() else {
             return;
         };
         let is_chance = match (fault, self.chip()) {

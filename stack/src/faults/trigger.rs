@@ -40,6 +40,8 @@ impl fmt::Display for Access {
 pub struct Trigger {
     armed: Option<(Fault, When)>,
     tried: BTreeSet<u64>,
+    /// The device was removed at a write, and the driver has read nothing since.
+    is_unaware: bool,
     pub outcome: Outcome,
 }
 
@@ -52,7 +54,7 @@ impl Trigger {
         Self {
             armed,
             tried,
-            outcome: Outcome::default(),
+            ..Self::default()
         }
     }
 
@@ -61,7 +63,7 @@ impl Trigger {
     }
 
     pub fn disarm(&mut self) -> Outcome {
-        self.armed = None;
+        (self.armed, self.is_unaware) = (None, false);
         self.outcome.clone()
     }
 
@@ -70,18 +72,7 @@ impl Trigger {
     pub fn offer(&mut self, access: Access, chip: Option<Chip>, held: u32) -> Option<Backtrace> {
         let (fault, when) = self.armed.as_ref()?;
         let trace = Backtrace::capture();
-        let is_on_a_pin = chip == Some(Chip::I82599) && access.place == Place::Register(I2CCTL);
-        let (depth, held) = match fault {
-            // These are few, and what becomes of a failure depends on every caller.
-            Fault::Step(..) | Fault::Semaphore(..) => (Backtrace::DEPTH, 0),
-            // Driving a bus pin by pin makes hundreds of chains, which all do the same.
-            Fault::OwnerDeath => (1, held),
-            _ if is_on_a_pin => (1, 0),
-            Fault::Cable(_) => (Backtrace::DEPTH, 0),
-            // The innermost may be a function through which every access goes.
-            _ => (2, 0),
-        };
-        let site = site(trace.frames(), depth, held)?;
+        let site = site_for(*fault, &trace, access, chip, held)?;
         let number = self.outcome.chances;
         self.outcome.chances += 1;
         let strikes = match when {
@@ -92,10 +83,43 @@ impl Trigger {
         if strikes {
             let time = time::uptime();
             self.outcome.strike = Some(Strike { site, time });
+            self.is_unaware = *fault == Fault::Removal && access.written.is_some();
             self.armed.take_if(|(_, when)| *when != When::EachSite);
         }
         strikes.then_some(trace)
     }
+
+    /// Notes an access to a device that has gone.
+    pub fn follow(&mut self, access: Access, chip: Option<Chip>) {
+        if self.is_unaware {
+            self.is_unaware = access.written.is_some();
+            let site = site_for(Fault::Removal, &Backtrace::capture(), access, chip, 0);
+            let new = site.filter(|&site| self.tried.insert(site));
+            self.outcome.alike.extend(new);
+        }
+    }
+}
+
+fn site_for(
+    fault: Fault,
+    trace: &Backtrace,
+    access: Access,
+    chip: Option<Chip>,
+    held: u32,
+) -> Option<u64> {
+    let is_on_a_pin = chip == Some(Chip::I82599) && access.place == Place::Register(I2CCTL);
+    let (depth, salt) = match fault {
+        // These are few, and what becomes of a failure depends on every caller.
+        Fault::Step(..) | Fault::Semaphore(..) if !is_on_a_pin => (Backtrace::DEPTH, 0),
+        Fault::Step(..) => (3, 0),
+        Fault::OwnerDeath => (1, held),
+        // Driving a bus pin by pin makes hundreds of chains, which all do the same.
+        _ if is_on_a_pin => (1, 0),
+        Fault::Cable(_) => (Backtrace::DEPTH, 0),
+        // The innermost may be a function through which every access goes.
+        _ => (2, 0),
+    };
+    site(trace.frames(), depth, salt)
 }
 
 /// A number for the innermost `depth` frames of a module. The stack's own accesses have none.

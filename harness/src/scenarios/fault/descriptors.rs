@@ -17,7 +17,7 @@ use crate::scenarios::traffic::pressure::let_arrive;
 /// More descriptors than the framework takes for one frame.
 const ENDLESS: u32 = 70;
 
-/// As many frames as the chips' own buffers are sure to hold behind a full ring.
+/// The sound frames that follow the spoilt ones.
 const AFTERWARDS: usize = 2;
 
 pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {

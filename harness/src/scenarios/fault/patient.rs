@@ -45,6 +45,8 @@ pub enum Moments {
 pub struct Attempt<'o> {
     pub operation: &'o Operation,
     pub strike: Strike,
+    /// The sites that need no try of their own now.
+    alike: Vec<u64>,
     /// The driver returned an error.
     pub has_failed: bool,
 }
@@ -133,7 +135,8 @@ impl Patient {
         trial.plug_back()
     }
 
-    /// Runs an operation with a fault armed. If that does not strike, the operation must succeed.
+    /// Runs an operation with a fault armed. If that does not strike, the operation must succeed,
+    /// and this gives the number of chances.
     pub fn attempt<'o>(
         &mut self,
         trial: &mut Trial<'_, '_>,
@@ -159,6 +162,7 @@ impl Patient {
             (Some(strike), error) => Ok(Ok(Attempt {
                 operation,
                 strike,
+                alike: outcome.alike,
                 has_failed: error.is_some(),
             })),
         }
@@ -180,7 +184,7 @@ impl Patient {
         if !is_free && !is_thorough {
             return self.sample(trial, fault, operations, judge);
         }
-        let mut tried = Vec::new();
+        let (mut tried, mut strikes) = (Vec::new(), 0);
         operations.iter().try_for_each(|operation| {
             trial.case(operation.name, |trial| {
                 for turn in 0.. {
@@ -195,12 +199,14 @@ impl Patient {
                         break;
                     };
                     tried.push(attempt.strike.site);
+                    tried.extend(&attempt.alike);
+                    strikes += 1;
                     judge(self, trial, &attempt)?;
                 }
                 Ok(())
             })
         })?;
-        trial.session.log += &format!("{} times: {fault}\n", tried.len());
+        trial.session.log += &format!("{strikes} times: {fault}\n");
         Ok(())
     }
 

@@ -49,7 +49,7 @@ fn under_load(patient: &mut Patient, trial: &mut Trial<'_, '_>) -> Step<()> {
     trial.session.doing = "the ticks";
     trial.sleep(AFTERMATH)?;
 
-    // Of the outside drivers, only Linux's ixgbe notices a removal.
+    // Linux's ixgbe notices a removal, and its e1000e does not.
     let name = trial.interface().name.clone();
     if trial.status()?.link.is_up() {
         let message =
