@@ -13,8 +13,8 @@ use crate::bench::{Halt, Step};
 use crate::scenarios::Trial;
 use crate::scenarios::traffic::load::Load;
 
-/// Longer than the watchdog waits.
-const AFTERMATH: Duration = Duration::from_secs(4);
+/// By then a driver has polled its link. By twice that, the watchdog has tried a restart.
+const NOTICE: Duration = Duration::from_millis(2200);
 
 /// No test passes this many frames, and a counter that reads as all ones adds more.
 const IMPLAUSIBLE: u64 = 1 << 31;
@@ -47,15 +47,15 @@ fn under_load(patient: &mut Patient, trial: &mut Trial<'_, '_>) -> Step<()> {
     trial.flood_in(Vec::new(), Duration::ZERO)?;
     trial.flood_out(Vec::new(), Duration::ZERO)?;
     trial.session.doing = "the ticks";
-    trial.sleep(AFTERMATH)?;
+    trial.sleep(NOTICE)?;
 
     // Linux's ixgbe notices a removal, and its e1000e does not.
     let name = trial.interface().name.clone();
     if trial.status()?.link.is_up() {
-        let message =
-            format!("{name} still reports a link {AFTERMATH:?} after its device has gone");
+        let message = format!("{name} still reports a link {NOTICE:?} after its device has gone");
         warn(trial, "fault/removal-unnoticed", Method::LINK, message)?;
     }
+    trial.sleep(NOTICE)?;
     if trial.declares(Capabilities::STATISTICS) {
         let totals = trial.statistics()?;
         if totals
