@@ -131,7 +131,6 @@ fn a_death_in_an_interrupts_thread_is_found(
 #[rstest]
 #[case("truncated-ring", "dma/truncated-address", "TX ring 0")]
 #[case("ring-too-long", "dma/ring-overrun", "TX ring 0")]
-#[case("wild-buffer", "dma/iommu-fault", "read IOVA 0xdead0000")]
 #[case("no-doorbell", "ring/tx-watchdog", "TX queue 0")]
 #[case("fcs-left-on", "traffic/corrupt", "64 bytes, not 60, as if its FCS")]
 #[case("lose-frame", "traffic/lost", "frame 5 was not received")]

@@ -9,6 +9,7 @@ mod faults;
 mod inputs;
 mod lab;
 mod machine;
+mod memory;
 mod nvm;
 mod partitions;
 mod soak;

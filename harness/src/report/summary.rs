@@ -48,11 +48,18 @@ pub fn render(report: &Report) -> String {
             .map(|it| it.target.clone()),
     );
     let guests = (!guests.is_empty()).then(|| format!("a virtual machine has {}", list(&guests)));
+    let lacks_diag = |it: &TestResult| it.build == control::Build::Standard;
+    let standard =
+        (!report.results.is_empty() && report.results.iter().all(lacks_diag)).then(|| {
+            "only the diag build checks barriers, syncs, overflows, use after free and locks"
+                .to_owned()
+        });
     for note in report
         .notes
         .iter()
         .cloned()
         .chain(report.unchecked())
+        .chain(standard)
         .chain(guests)
     {
         let _ = writeln!(text, "{YELLOW}note{YELLOW:#}: {}", inline(&note));

@@ -92,4 +92,15 @@ faults! {
     NvmCommit = "nvm-commit",
 
     RareLength = "rare-length",
+
+    ReadAfterFree = "read-after-free",
+    ReadPastEnd = "read-past-end",
+    WriteBeforeStart = "write-before-start",
+    RingAfterFree = "ring-after-free",
+    TouchOwnedBuffer = "touch-owned-buffer",
+    LoadTooMuch = "load-too-much",
+    SyncAfterFree = "sync-after-free",
+    NoWriteBarrier = "no-write-barrier",
+    NoReadBarrier = "no-read-barrier",
+    WildRefill = "wild-refill",
 }

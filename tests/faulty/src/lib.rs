@@ -15,6 +15,7 @@ mod faults;
 mod leaks;
 mod lifecycle;
 mod locks;
+mod memory;
 mod misuse;
 mod nvm;
 mod queues;

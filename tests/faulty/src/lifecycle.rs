@@ -148,6 +148,7 @@ impl Driver for Faulty {
         leaks::plant(&self.port)?;
         locks::plant()?;
         nvm::plant(&self.port, &self.registers)?;
+        crate::memory::plant(&self.port)?;
         misuse::plant(&self.port)
     }
 

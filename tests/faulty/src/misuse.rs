@@ -62,7 +62,9 @@ fn heap() {
             dealloc(block, BLOCK);
         },
         Fault::DoubleFree => unsafe {
+            // allocated: double-free
             let block = alloc(BLOCK);
+            // freed: double-free
             dealloc(black_box(block), BLOCK);
             // fault: double-free
             dealloc(black_box(block), BLOCK);

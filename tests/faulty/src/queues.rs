@@ -42,7 +42,7 @@ type TxRing = Ring<TxDescriptor>;
 impl TxQueue for Tx {
     type Descriptor = TxDescriptor;
 
-    // fault: wrong-encap, duplicate-frame
+    // fault: wrong-encap, duplicate-frame, wild-buffer
     fn encap(&mut self, ring: &TxRing, mut slot: usize, packet: &TxPacket<'_>) -> Result<usize> {
         if self.is_deadly {
             deaths::plant(&self.registers, packet.len)?;
@@ -65,6 +65,7 @@ impl TxQueue for Tx {
                 if is_victim && planted(Fault::WildBuffer) {
                     descriptor.address = WILD.into();
                 }
+                // fault: wild-buffer
                 ring.write(slot, descriptor);
                 slot = ring.next(slot);
             }
@@ -75,7 +76,10 @@ impl TxQueue for Tx {
     // fault: no-doorbell
     fn flush(&mut self, ring: &TxRing, slot: usize) {
         if !planted(Fault::NoDoorbell) {
-            ring.write_barrier();
+            if !planted(Fault::NoWriteBarrier) {
+                ring.write_barrier();
+            }
+            // fault: no-write-barrier
             self.registers.write(tdt(0), slot as u32);
         }
     }
@@ -115,6 +119,10 @@ impl RxQueue for Rx {
 
     fn refill(&mut self, ring: &RxRing, slot: usize, address: u64) {
         ring.write(slot, [address as u32, (address >> 32) as u32, 0, 0]);
+        if planted(Fault::WildRefill) && self.received > 0 {
+            // fault: wild-refill
+            ring.write(slot, [WILD, 0, 0, 0]);
+        }
         if planted(Fault::CorruptRing) && self.received > 0 && !self.has_corrupted {
             self.has_corrupted = true;
             // The chip's head is at most one burst past `slot`.
@@ -135,7 +143,10 @@ impl RxQueue for Rx {
             if ring.read(slot)[3] & rxd::STAT_DD == 0 {
                 break;
             }
-            ring.read_barrier();
+            if !planted(Fault::NoReadBarrier) {
+                ring.read_barrier();
+            }
+            // fault: no-read-barrier
             let [_, _, length, status] = ring.read(slot);
             let error = usize::from(planted(Fault::WrongReceive));
             to.push(slot + error, usize::from(length as u16));
