@@ -130,17 +130,22 @@ impl Ring {
         }
     }
 
-    /// The driver has been given buffers of `len` bytes for the slots from `first` on.
+    /// The driver has been given buffers of `len` bytes for the slots from `first` on. Returns
+    /// whether it has departed, rightly or wrongly, from how it wrote their addresses so far.
     #[inline]
-    pub fn refilled(&self, first: usize, addresses: &[u64], len: u32) {
-        let Some(watch) = self.watch() else { return };
-        let wrong = watch.refilled(first, addresses).into_iter();
-        if let Some(violation) = wrong
-            .filter_map(|slot| self.judge_refill(&slot, len))
-            .reduce(|first, _| first)
-        {
-            violation.report();
-        }
+    pub fn refilled(&self, first: usize, addresses: &[u64], len: u32) -> bool {
+        let Some(watch) = self.watch() else {
+            return false;
+        };
+        let unusual = watch.refilled(first, addresses);
+        // All are judged, so that none is reported again by its fault.
+        let wrong = Vec::from_iter(
+            unusual
+                .iter()
+                .filter_map(|slot| self.judge_refill(slot, len)),
+        );
+        wrong.into_iter().take(1).for_each(Violation::report);
+        !unusual.is_empty()
     }
 
     /// A driver may post another buffer that is lent, and may add flags to an address.

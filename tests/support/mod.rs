@@ -4,7 +4,7 @@
 #![allow(dead_code)]
 
 pub mod faulty;
-mod modules;
+pub mod modules;
 pub mod twisted;
 
 use std::fs;

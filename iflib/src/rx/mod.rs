@@ -40,7 +40,7 @@ pub(crate) struct RxQueue {
     segments: Vec<Segment>,
     /// How many of `packets` are frames whose buffers are still in the ring.
     reported: usize,
-    /// The walk has found damage, which lasts until the ring is emptied.
+    /// Until the ring is emptied, a slot is known to lack its address, and the walk has no more to say.
     corrupt: bool,
 }
 
@@ -116,7 +116,7 @@ impl RxQueue {
                 .for_each(|(address, segment)| *address = segment.address);
             let addresses = &addresses[..self.segments.len()];
             driver.rx_refill(self.index, first, addresses);
-            self.ring.refilled(first, addresses, CLUSTER_SIZE as u32);
+            self.corrupt |= self.ring.refilled(first, addresses, CLUSTER_SIZE as u32);
             self.check(driver, Moment::Operation, Method::RX_REFILL);
         }
         if self.posted > before {

@@ -56,8 +56,8 @@ fn locks() -> Result<()> {
 fn heap() {
     match chosen() {
         Fault::HeapOverflow => unsafe {
-            // fault: heap-overflow
             let block = black_box(alloc(BLOCK));
+            // fault: heap-overflow
             block.add(BLOCK.size()).write_volatile(1);
             dealloc(block, BLOCK);
         },
