@@ -149,7 +149,9 @@ impl Port {
                 return Err(bench("a driver has the device"));
             }
             PortRequest::ReadNvm => return self.nic.read_nvm().map(Reply::Words),
-            PortRequest::Explain(faults) => {
+            // QEMU goes on with DMA that was under way at the removal, and logs it as refused.
+PortRequest::Explain(_) if self.nic.faults.is_gone() => {}
+PortRequest::Explain(faults) => {
                 for fault in faults {
                     self.nic.domain.report_fault(fault.iova, fault.write);
                 }
