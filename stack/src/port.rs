@@ -150,8 +150,8 @@ impl Port {
             }
             PortRequest::ReadNvm => return self.nic.read_nvm().map(Reply::Words),
             // QEMU goes on with DMA that was under way at the removal, and logs it as refused.
-PortRequest::Explain(_) if self.nic.faults.is_gone() => {}
-PortRequest::Explain(faults) => {
+            PortRequest::Explain(_) if self.nic.faults.is_gone() => {}
+            PortRequest::Explain(faults) => {
                 for fault in faults {
                     self.nic.domain.report_fault(fault.iova, fault.write);
                 }

@@ -19,9 +19,14 @@ const SCENARIOS: [&str; 10] = [
     "descriptors",
 ];
 
-/// The result of one scenario in the standard build, which has the fewest other checks.
+/// The result of one scenario. The standard build has the fewest other checks, and diag tries every site.
 fn twisted_result(twist: &str, scenario: &str, status: i32) -> Value {
-    let words = format!("--on model:82574 --build standard --scenario fault/{scenario}");
+    let build = if ["cable", "steps"].contains(&scenario) {
+        "diag"
+    } else {
+        "standard"
+    };
+    let words = format!("--on model:82574 --build {build} --scenario fault/{scenario}");
     twisted::run(twist, &words).exits(status).results()[0].clone()
 }
 

@@ -123,6 +123,11 @@ impl Control {
         .map(drop)
     }
 
+    /// Whether the stack is the one with every check.
+    pub fn is_diag(&self) -> bool {
+        self.stack_name == Build::Diag.stack_name()
+    }
+
     /// Puts a module in the reach of the running stack, and of every later one.
     pub fn install(&mut self, file: &str, elf: &Elf) -> Step<()> {
         let image = self

@@ -110,8 +110,8 @@ fn site_for(
     let is_on_a_pin = chip == Some(Chip::I82599) && access.place == Place::Register(I2CCTL);
     let (depth, salt) = match fault {
         // These are few, and what becomes of a failure depends on every caller.
-        Fault::Step(..) | Fault::Semaphore(..) if !is_on_a_pin => (Backtrace::DEPTH, 0),
-        Fault::Step(..) => (3, 0),
+        Fault::Step(..) if !is_on_a_pin => (Backtrace::DEPTH, 0),
+        Fault::Step(..) | Fault::Semaphore(..) => (4, 0),
         Fault::OwnerDeath => (1, held),
         // Driving a bus pin by pin makes hundreds of chains, which all do the same.
         _ if is_on_a_pin => (1, 0),

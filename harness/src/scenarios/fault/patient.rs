@@ -20,6 +20,9 @@ const ERRORS: [&str; 5] = [
     "traffic/send-failed",
 ];
 
+/// The moments of each operation that the standard build tries. Diag sees more, and tries all.
+const STANDARD_TURNS: u64 = 2;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Unmounted,
@@ -184,10 +187,14 @@ impl Patient {
         if !is_free && !is_thorough {
             return self.sample(trial, fault, operations, judge);
         }
+        let turns = match is_thorough || trial.session.bench.control.is_diag() {
+            true => u64::MAX,
+            false => STANDARD_TURNS,
+        };
         let (mut tried, mut strikes) = (Vec::new(), 0);
         operations.iter().try_for_each(|operation| {
             trial.case(operation.name, |trial| {
-                for turn in 0.. {
+                for turn in 0..turns {
                     let when = match (moments, turn) {
                         _ if has_findings(trial)? => break,
                         _ if is_free && is_thorough => When::Chance(turn),
