@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use control::Build;
 
 use crate::allow::Allowance;
 use crate::live::tunables::{Value, parse_setting};
@@ -15,7 +16,7 @@ use crate::targets::{GuestOptions, Selection};
 use crate::tools::{self, Tool};
 use crate::{Embedded, commands};
 
-const EXIT_STATUS: &str =
+pub const EXIT_STATUS: &str =
     "Exit status: 0 passed, 1 findings, 2 wrong usage or input, 125 could not judge.";
 
 /// A testbench for NIC drivers.
@@ -34,6 +35,8 @@ enum Command {
     /// Run drivers through scenarios, and judge them
     #[command(after_help = EXIT_STATUS, allow_negative_numbers = true)]
     Run(Box<Run>),
+    /// Run the steps that `random` saved, or that you wrote, as regression tests
+    Replay(Box<commands::replay::Options>),
     /// Make one report of a run's partitions, or of several machines' runs
     #[command(after_help = EXIT_STATUS)]
     Merge(commands::merge::Options),
@@ -81,9 +84,9 @@ pub struct Run {
     /// The lab file [default: nicbench.toml, if this folder has one]
     #[arg(long, value_name = "FILE")]
     pub lab: Option<PathBuf>,
-    /// Which twins to run
-    #[arg(long, default_value = "both")]
-    pub build: Builds,
+    /// Which twins to run [default: both]
+    #[arg(long)]
+    pub build: Option<Builds>,
     /// Run only the scenarios whose names match [default: all]
     #[arg(long = "scenario", value_name = "GLOB")]
     pub scenarios: Vec<String>,
@@ -114,6 +117,9 @@ pub struct Run {
     /// Soak: repeat the run with one seed after another for this long, as in 8h or 90s
     #[arg(long, value_name = "TIME", value_parser = parse_soak)]
     pub duration: Option<Duration>,
+    /// Repeat the run with so many seeds, one after another, or until --duration is up
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..=1_000_000_000))]
+    pub rounds: Option<u64>,
     /// Run only the Kth of N shares, for `nicbench merge` to join
     #[arg(long, value_name = "K/N")]
     pub partition: Option<Share>,
@@ -137,6 +143,16 @@ pub enum Builds {
     Standard,
     Diag,
     Both,
+}
+
+impl Builds {
+    pub fn each(self) -> &'static [Build] {
+        match self {
+            Self::Standard => &[Build::Standard],
+            Self::Diag => &[Build::Diag],
+            Self::Both => &Build::ALL,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -182,6 +198,7 @@ pub fn main(embedded: Embedded) -> ExitCode {
     }
     let done = match cli.command {
         Command::Run(options) => commands::run(&options, embedded),
+        Command::Replay(options) => commands::replay::replay(&options, embedded),
         Command::Merge(options) => commands::merge::merge(&options),
         Command::Init(options) => commands::init(&options, embedded),
         Command::Tool(tool) => tool.run(embedded),

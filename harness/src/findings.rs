@@ -65,6 +65,7 @@ impl Findings {
             cycle,
             count: 1,
             reproduce: self.reproduce.clone(),
+            replay: None,
         };
         match reason {
             Some(reason) => add_or_count(&mut self.allowed, Allowed { finding, reason }),

@@ -96,6 +96,11 @@ impl Job<'_> {
             && !matches!(self.target, Target::Model(_))
     }
 
+    /// On a model, `random` waits for all other jobs. Elsewhere it is the last on their bench.
+    pub fn is_afterthought(&self) -> bool {
+        self.scenario.is_random() && matches!(self.target, Target::Model(_))
+    }
+
     /// `spare` is a bench to take over, and gets one that is fit for the next job.
     pub fn run(
         &self,
@@ -176,14 +181,16 @@ impl Job<'_> {
         bench.control.allowances = around.options.allowances.clone();
         let mut findings = Findings::new(symbols, self.reproduce(around.options));
         findings.allowances = around.options.allowances.clone();
+        let options = self.scenario.with_own_settings(around.options);
         let mut session = Session {
             bench,
-            options: around.options,
+            options: &options,
             driver: &self.driver.info,
             scenario: self.scenario.name,
             emulator_faults: &self.emulator_faults,
             skipped: None,
             ended_early: false,
+            shrunk: None,
             findings,
             measured: Measurements::default(),
             cycle: None,
@@ -218,6 +225,7 @@ impl Job<'_> {
             concluded = concluded.and(inspected);
         }
         let concluded = concluded.and(session.record_violations());
+        let saved = self.save_replay(&mut session, around.output, place.stem);
         let written = Self::write_files(
             &mut session,
             around.output,
@@ -244,6 +252,7 @@ impl Job<'_> {
         concluded
             .and(ran)
             .and(written)
+            .and(saved)
             .map(|()| (!is_last).then_some(session.bench))
     }
 
@@ -278,15 +287,22 @@ impl Job<'_> {
 
     /// The command that runs this job alone.
     fn reproduce(&self, options: &Run) -> String {
-        let mut words = vec![
-            "nicbench".to_owned(),
-            "run".to_owned(),
-            self.driver.named_for(self.build),
-        ];
+        let (driver, recording) = (self.driver.named_for(self.build), self.scenario.recording());
+        let mut words = match recording {
+            None => vec!["run".to_owned(), driver],
+            Some(file) => vec![
+                "replay".into(),
+                text::path_word(&file.path),
+                "--driver".into(),
+                driver,
+            ],
+        };
         let mut option = |name: &str, value: String| words.extend([format!("--{name}"), value]);
         option("on", self.target.to_string());
         option("build", self.build.to_string());
-        option("scenario", self.scenario.name.into());
+        if recording.is_none() {
+            option("scenario", self.scenario.name.into());
+        }
         if !self.scenario.takes_a_used_bench() {
             option("cycles", options.cycles.to_string());
         }
@@ -315,15 +331,6 @@ impl Job<'_> {
         ] {
             words.extend(is_given.then(|| flag.to_owned()));
         }
-        let quote = |word: &String| match word
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || b"-_./:=".contains(&byte))
-        {
-            true => word.clone(),
-            false => shlex::try_quote(word)
-                .expect("an argument has no NUL")
-                .into(),
-        };
-        Vec::from_iter(words.iter().map(quote)).join(" ")
+        format!("nicbench {}", text::shell_words(&words))
     }
 }

@@ -15,6 +15,7 @@ mod frames;
 mod job;
 mod live;
 mod lock_trace;
+mod replay;
 mod report;
 mod scenarios;
 mod symbols;

@@ -139,6 +139,9 @@ pub trait Rig {
     /// What the next stack is to drive, one for each wire.
     fn next_devices(&mut self) -> Vec<Device>;
 
+    /// Makes a model's next stacks, their threads and their chips, follow from this seed alone.
+    fn reseed(&mut self, _seed: u64) {}
+
     /// The DMA faults that the stack cannot see for itself since the last call, each with its port.
     fn dma_faults(&mut self, control: &mut Control) -> Step<Vec<(usize, DmaFault)>>;
 

@@ -12,4 +12,4 @@ mod run;
 pub use explain::explain;
 pub use init::{Init, init};
 pub use list::list;
-pub use run::run;
+pub use run::{replay, run};

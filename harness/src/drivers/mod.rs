@@ -19,6 +19,7 @@ use crate::symbols::Elf;
 pub struct Driver {
     /// What the user called it.
     pub argument: String,
+    pub is_shipped: bool,
     pub info: ModuleInfo,
     pub twins: BTreeMap<Build, Elf>,
     /// The twins' paths, if it was named by one.
@@ -66,6 +67,7 @@ pub fn shipped(embedded: Embedded) -> Result<Vec<Driver>> {
         let info = describe(embedded, name, &twins)?;
         Ok(Driver {
             argument: name.into(),
+            is_shipped: true,
             info,
             twins,
             files: BTreeMap::new(),
@@ -133,6 +135,7 @@ impl Source {
         let info = describe(embedded, &argument, &twins)?;
         Ok(Driver {
             argument,
+            is_shipped: false,
             info,
             twins,
             files,

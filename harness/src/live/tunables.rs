@@ -126,7 +126,7 @@ pub fn read_file(path: &Path) -> Result<Vec<(String, Value)>> {
 }
 
 /// Only comments can hold more than ASCII, so any other encoding of them does no harm.
-fn decode(bytes: &[u8]) -> String {
+pub fn decode(bytes: &[u8]) -> String {
     let utf16 = |unit: fn([u8; 2]) -> u16| {
         String::from_utf16_lossy(&Vec::from_iter(
             bytes.as_chunks().0.iter().copied().map(unit),

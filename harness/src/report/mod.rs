@@ -167,6 +167,18 @@ pub struct Finding {
     /// How often it was seen.
     pub count: u64,
     pub reproduce: String,
+    /// What `random` has shrunk it to.
+    pub replay: Option<Saved>,
+}
+
+/// A sequence that is saved for `nicbench replay`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Saved {
+    /// Relative to the report.
+    pub file: String,
+    /// What the command needs besides, as a shell takes it.
+    pub options: String,
+    pub steps: Vec<String>,
 }
 
 impl Finding {

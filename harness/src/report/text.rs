@@ -36,6 +36,25 @@ pub(super) fn inline(text: &str) -> String {
     plain(text).replace('\n', "\n     ")
 }
 
+/// A word as a shell takes it.
+pub fn shell_word(word: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./:=".contains(&byte);
+    match word.bytes().all(is_plain) {
+        true => word.into(),
+        false => shlex::try_quote(word).map_or_else(|_| "''".into(), Into::into),
+    }
+}
+
+pub fn shell_words(words: &[String]) -> String {
+    Vec::from_iter(words.iter().map(|word| shell_word(word))).join(" ")
+}
+
+/// A path that cannot pass for an option.
+pub fn path_word(path: &std::path::Path) -> String {
+    let path = path.display().to_string();
+    format!("{}{path}", if path.starts_with('-') { "./" } else { "" })
+}
+
 pub fn print(text: &str) {
     let _ = anstream::stdout().write_all(text.as_bytes());
 }

@@ -62,6 +62,7 @@ pub fn announce(
         Status::Passed
     };
     text::print(&super::summary::render(report));
+    print_replays(report, output);
     shortfalls.iter().for_each(|why| text::print_error(why));
     match written {
         // Findings outrank all else.
@@ -73,6 +74,18 @@ pub fn announce(
         }
     }
     Ok(status)
+}
+
+/// The command for each finding that was first seen by `random`.
+fn print_replays(report: &Report, output: &Output) {
+    let mut seen = BTreeSet::new();
+    let findings = report.results.iter().flat_map(|result| &result.findings);
+    let firsts = findings.filter(|finding| seen.insert(text::cause(finding)));
+    for saved in firsts.flat_map(|finding| &finding.replay) {
+        let file = text::shell_word(&text::path_word(&output.path(&saved.file)));
+        let line = text::one_line(&format!("replay: nicbench replay {file} {}", saved.options));
+        text::print(&format!("{}\n", line.trim_end()));
+    }
 }
 
 /// A run that passed did not test what was meant if nothing read a name from `--set`.

@@ -7,17 +7,21 @@ mod filter;
 mod link;
 mod lro;
 mod offload;
+pub mod random;
 mod session;
 mod stats;
 mod traffic;
 mod trial;
 mod tuning;
 
+use std::path::PathBuf;
+
 pub use cycles::CUT_SHORT;
 pub use session::Session;
 use trial::Trial;
 
 use crate::bench::Step;
+use crate::cli::Run;
 use crate::error::{Error, Result};
 use crate::explain;
 
@@ -33,6 +37,15 @@ enum Body {
     /// It starts its own stacks, on a wire that nothing has used.
     Free(fn(&mut Session<'_>) -> Result<()>),
     Trial(fn(&mut Trial<'_, '_>) -> Step<()>),
+    /// It plays sequences, each in a stack of its own.
+    Random,
+    Replay(&'static Recording),
+}
+
+/// A replay file that was read.
+pub struct Recording {
+    pub path: PathBuf,
+    pub replay: random::Replay,
 }
 
 impl Scenario {
@@ -56,7 +69,41 @@ impl Scenario {
 
     /// Whether it can follow another on the same bench.
     pub fn takes_a_used_bench(&self) -> bool {
-        matches!(self.body, Body::Trial(_))
+        !matches!(self.body, Body::Free(_))
+    }
+
+    /// It lasts as long as the command.
+    pub fn replaying(name: String, recording: Recording) -> &'static Self {
+        Box::leak(Box::new(Self {
+            name: name.leak(),
+            summary: "the steps of a file",
+            ports: 1,
+            body: Body::Replay(Box::leak(Box::new(recording))),
+        }))
+    }
+
+    pub fn is_random(&self) -> bool {
+        matches!(self.body, Body::Random)
+    }
+
+    pub fn recording(&self) -> Option<&Recording> {
+        match self.body {
+            Body::Replay(recording) => Some(recording),
+            _ => None,
+        }
+    }
+
+    /// The user's options, with the tunables of a replay file that those do not override.
+    pub fn with_own_settings(&self, options: &Run) -> Run {
+        let mut options = options.clone();
+        let own = self
+            .recording()
+            .into_iter()
+            .flat_map(|it| &it.replay.settings);
+        let is_free = |name| options.settings.iter().all(|(given, _)| given != name);
+        let own = Vec::from_iter(own.filter(|(name, _)| is_free(name)).cloned());
+        options.settings.splice(..0, own);
+        options
     }
 
     /// Findings and skips go to the session. An error is the bench's or the user's.
@@ -64,6 +111,8 @@ impl Scenario {
         match self.body {
             Body::Free(body) => body(session),
             Body::Trial(body) => trial::run(session, body),
+            Body::Random => random::run(session),
+            Body::Replay(recording) => random::replay(session, &recording.replay),
         }
     }
 }
@@ -86,6 +135,7 @@ pub fn all() -> impl Iterator<Item = &'static Scenario> {
         stats::ALL,
         fault::software::ALL,
         fault::ALL,
+        random::ALL,
     ]
     .into_iter()
     .flatten()

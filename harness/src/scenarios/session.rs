@@ -40,6 +40,8 @@ pub struct Session<'a> {
     pub skipped: Option<String>,
     /// A violation kept some of the scenario from running. That is no pass, even if it is allowed.
     pub ended_early: bool,
+    /// The steps that lead to the first finding, to be saved.
+    pub shrunk: Option<super::random::Sequence>,
     pub findings: Findings,
     pub measured: Measurements,
     /// From 1, while a cycle runs.
@@ -290,6 +292,9 @@ impl Session<'_> {
 
     /// Copies the present stack's log and trace into the result's log.
     pub fn save_history(&mut self) {
+        if self.stacks_started == 0 {
+            return;
+        }
         let History { lines, events } = self.bench.control.history();
         let lines = lines
             .iter()

@@ -85,6 +85,10 @@ impl Rig for ModelRig {
         (0..self.wanted.ports).map(device).collect()
     }
 
+    fn reseed(&mut self, seed: u64) {
+        self.seeds.seed(seed);
+    }
+
     /// The stack sees its models' faults as they happen.
     fn dma_faults(&mut self, _: &mut Control) -> Step<Vec<(usize, DmaFault)>> {
         Ok(Vec::new())

@@ -3,6 +3,7 @@
 mod ledger;
 mod plan;
 mod progress;
+pub mod replay;
 mod schedule;
 mod stop;
 
@@ -15,10 +16,11 @@ use self::plan::Wishes;
 use self::progress::Progress;
 use self::stop::Stop;
 use crate::cli::{Builds, Run};
+use crate::drivers::{Driver, Source};
 use crate::error::{Error, Result, Status};
 use crate::job::{Job, Surroundings};
-use crate::report::verdict::{self, Requirement};
-use crate::report::{FORMAT, Output, Report, text};
+use crate::report::verdict;
+use crate::report::{FORMAT, Output, Partition, Report, text};
 use crate::targets::Guests;
 use crate::targets::lab::LabPorts;
 use crate::{Embedded, allow, drivers, scenarios};
@@ -27,30 +29,19 @@ use crate::{Embedded, allow, drivers, scenarios};
 const PUBLISH_EVERY: Duration = Duration::from_secs(1);
 
 pub fn run(options: &Run, embedded: Embedded) -> Result<Status> {
-    let builds: &[Build] = match options.build {
-        Builds::Standard => &[Build::Standard],
-        Builds::Diag => &[Build::Diag],
-        Builds::Both => &Build::ALL,
-    };
+    let builds = options.build.unwrap_or(Builds::Both).each();
     // All that is quick to check comes before anything is built, booted or written.
     let scenarios = scenarios::select(&options.scenarios)?;
     let sources = drivers::locate(&options.drivers, embedded)?;
     let guests = Guests::new(embedded.file("agent"), &options.guest)?;
     let lab = LabPorts::choose(&options.targets, options.lab.as_deref(), embedded)?;
-    let drivers = sources
-        .into_iter()
-        .map(|source| source.prepare(builds, embedded))
-        .collect::<Result<Vec<_>>>();
-    if let Err(Error::Lab(_)) = drivers {
-        Output::set_report_aside(&options.out);
-    }
-    let drivers = drivers?;
+    let drivers = prepare(sources, builds, options, embedded)?;
     let output = Output::create(&options.out)?;
 
     let progress = Progress::default();
-    let wants_qemu = options.demands.require.contains(&Requirement::Qemu);
+
     let say = |line: &str| progress.say(line);
-    let (targets, notes) = plan::targets(&options.targets, wants_qemu, &guests, &lab, &say);
+    let (targets, notes) = plan::targets(&options.targets, &options.demands, &guests, &lab, &say);
     let wishes = Wishes {
         drivers: &drivers,
         drivers_are_named: !options.drivers.is_empty(),
@@ -66,11 +57,64 @@ pub fn run(options: &Run, embedded: Embedded) -> Result<Status> {
     let partition = options
         .partition
         .map(|share| plan::take_share(share, options, &wishes, &mut jobs));
+    let setting = Setting {
+        options,
+        embedded,
+        guests: &guests,
+        lab: &lab,
+        output: &output,
+        progress: &progress,
+    };
+    conduct(&jobs, &setting, notes, partition.transpose()?)
+}
+
+fn prepare(
+    sources: Vec<Source>,
+    builds: &[Build],
+    options: &Run,
+    embedded: Embedded,
+) -> Result<Vec<Driver>> {
+    let drivers = sources
+        .into_iter()
+        .map(|source| source.prepare(builds, embedded))
+        .collect::<Result<Vec<_>>>();
+    if let Err(Error::Lab(_)) = drivers {
+        Output::set_report_aside(&options.out);
+    }
+    drivers
+}
+
+/// What a command has set up for its jobs.
+#[derive(Clone, Copy)]
+struct Setting<'a> {
+    options: &'a Run,
+    embedded: Embedded,
+    guests: &'a Guests,
+    lab: &'a LabPorts,
+    output: &'a Output,
+    progress: &'a Progress,
+}
+
+/// Runs the jobs, writes the report, and gives the verdict.
+fn conduct(
+    jobs: &[Job<'_>],
+    setting: &Setting<'_>,
+    notes: Vec<String>,
+    partition: Option<Partition>,
+) -> Result<Status> {
+    let Setting {
+        options,
+        embedded,
+        guests,
+        lab,
+        output,
+        progress,
+    } = *setting;
     let mut report = Report {
         format: FORMAT,
         seed: options.seed,
         complete: false,
-        partition: partition.transpose()?,
+        partition,
         notes,
         results: Vec::new(),
     };
@@ -79,11 +123,11 @@ pub fn run(options: &Run, embedded: Embedded) -> Result<Status> {
     let around = Surroundings {
         options,
         embedded,
-        guests: &guests,
-        output: &output,
+        guests,
+        output,
         must_stop: &|| stop.is_due(),
     };
-    let ledger = run_rounds(&jobs, &around, &progress, &report);
+    let ledger = run_rounds(jobs, &around, progress, &report);
 
     report.notes.extend(lab.close());
     report.complete = !stop.was_interrupted();
@@ -104,7 +148,7 @@ pub fn run(options: &Run, embedded: Embedded) -> Result<Status> {
     }
     progress.say("");
     let written = output.write_report(&report);
-    match verdict::announce(&report, &options.demands, Vec::new(), &output, written)? {
+    match verdict::announce(&report, &options.demands, Vec::new(), output, written)? {
         Status::CouldNotJudge | Status::Passed if ledger.had_usage_error() => Ok(Status::Usage),
         status => verdict::unless_misspelt(status, unread.first()),
     }
@@ -146,7 +190,10 @@ fn run_rounds<'j>(
             }
         });
         let fails_fast = options.fail_fast && ledger.failures() > 0;
-        if options.duration.is_none() || (around.must_stop)() || fails_fast {
+        let is_last = options
+            .rounds
+            .map_or(options.duration.is_none(), |rounds| round == rounds);
+        if is_last || (around.must_stop)() || fails_fast {
             break;
         }
         progress.end_round(|| text::round_line(round, options.seed, ledger.failures()));

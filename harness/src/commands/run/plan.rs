@@ -6,7 +6,7 @@ use crate::cli::Run;
 use crate::drivers::Driver;
 use crate::error::{Error, Result};
 use crate::job::Job;
-use crate::report::verdict::{FALLBACK, MISMATCH, Requirement};
+use crate::report::verdict::{Demands, FALLBACK, MISMATCH, Requirement};
 use crate::report::{Partition, Share};
 use crate::scenarios::Scenario;
 use crate::targets::lab::LabPorts;
@@ -15,11 +15,12 @@ use crate::targets::{EmulatorFaults, Guests, Selection, Target};
 /// The targets that were selected, each once, and notes on those that `auto` had to leave out.
 pub fn targets(
     selections: &[Selection],
-    wants_qemu: bool,
+    demands: &Demands,
     guests: &Guests,
     lab: &LabPorts,
     say: &dyn Fn(&str),
 ) -> (Vec<Target>, Vec<String>) {
+    let wants_qemu = demands.require.contains(&Requirement::Qemu);
     let (mut chosen, mut notes) = (Vec::new(), Vec::new());
     for &selection in selections {
         let mut targets = selection.targets();
@@ -47,8 +48,8 @@ pub fn targets(
     )
 }
 
-pub struct Wishes<'a> {
-    pub drivers: &'a [Driver],
+pub struct Wishes<'a, 'd> {
+    pub drivers: &'d [Driver],
     /// Whether the user named the drivers, or they are the default ones.
     pub drivers_are_named: bool,
     pub builds: &'a [Build],
@@ -61,7 +62,7 @@ pub struct Wishes<'a> {
 
 /// Each driver meets the targets whose device it drives. Where that would leave a driver or a
 /// target that was named singly with nothing at all, the mismatch shows as a skip.
-pub fn jobs<'a>(wishes: &Wishes<'a>, guests: &Guests) -> Vec<Job<'a>> {
+pub fn jobs<'a>(wishes: &Wishes<'_, 'a>, guests: &Guests) -> Vec<Job<'a>> {
     // A port that is out of reach fails each job that it might have had.
     let fits = |driver: &Driver, target: Target| {
         target
@@ -134,6 +135,8 @@ pub fn jobs<'a>(wishes: &Wishes<'a>, guests: &Guests) -> Vec<Job<'a>> {
             }
         }
     }
+    // A directed scenario names a fault better, so its finding comes first in the report.
+    jobs.sort_by_key(|job| job.scenario.is_random());
     jobs
 }
 
@@ -141,7 +144,7 @@ pub fn jobs<'a>(wishes: &Wishes<'a>, guests: &Guests) -> Vec<Job<'a>> {
 /// kind of target that is required.
 pub fn check_requirements(
     required: &[Requirement],
-    wishes: &Wishes<'_>,
+    wishes: &Wishes<'_, '_>,
     jobs: &[Job<'_>],
     notes: &[String],
 ) -> Result<()> {
@@ -185,7 +188,7 @@ pub fn check_requirements(
 pub fn take_share(
     share: Share,
     options: &Run,
-    wishes: &Wishes<'_>,
+    wishes: &Wishes<'_, '_>,
     jobs: &mut Vec<Job<'_>>,
 ) -> Result<Partition> {
     let Wishes {

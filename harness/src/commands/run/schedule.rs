@@ -30,8 +30,18 @@ pub fn run_all(
     mut hear: impl FnMut(Option<(usize, Finished)>),
 ) {
     let mut queue = Vec::from_iter(turns);
-    queue.sort_by_key(|Turn { job, .. }| {
-        (job.target.slowness(), job.target.lane(), job.scenario.ports)
+    queue.sort_by_cached_key(|&&Turn { job, index, .. }| {
+        // Those that can share a bench come together.
+        let first = turns.iter().find(|turn| job.can_follow(turn.job));
+        let place = first.map_or(index, |first| index.min(first.index));
+        let ports = job.scenario.ports;
+        (
+            job.target.slowness(),
+            job.target.lane(),
+            job.is_afterthought(),
+            ports,
+            place,
+        )
     });
     // One worker takes all of a lane, so that no other waits for its turn there.
     let go_together = |Turn { job, .. }: &&Turn<'_>, Turn { job: next, .. }: &&Turn<'_>| {

@@ -189,3 +189,17 @@ pub fn check(trial: &mut Trial<'_, '_>, kind: Kind, flows: &[Ends]) -> Step<()> 
     }
     Ok(())
 }
+
+/// With RSS off, all flows must come on one queue.
+pub fn expect_unspread(trial: &mut Trial<'_, '_>, flows: &[Ends]) -> Step<()> {
+    let passed = pass(trial, Kind::Tcp, flows)?;
+    let first = passed[0].1.queue;
+    match passed.iter().find(|(_, packet)| packet.queue != first) {
+        Some((frame, packet)) => {
+            let (name, other) = (&trial.interface().name, packet.queue);
+            let message = format!("{name} still spreads flows, over queues {first} and {other}");
+            trial.fail_on(frame, "filter/rss-queue", Method::INIT, message)
+        }
+        None => Ok(()),
+    }
+}

@@ -1,7 +1,7 @@
 //! `filter/`: what is received, and on which queue.
 
 mod addresses;
-mod flows;
+pub(super) mod flows;
 mod lasting;
 mod matrix;
 mod policy;
@@ -11,7 +11,10 @@ mod toeplitz;
 mod vlan;
 
 pub(super) use self::addresses::{group, station};
+pub(super) use self::matrix::{check, offer};
 pub(super) use self::rss::mount_with_all_queues;
+pub(super) use self::toeplitz::Ends;
+pub(super) use self::vlan::try_ids;
 use super::Scenario;
 
 pub const ALL: &[Scenario] = &[

@@ -1,6 +1,6 @@
 //! Receive-side scaling.
 
-use control::port::{Capabilities, Method};
+use control::port::Capabilities;
 
 use super::flows::{self, JUMBO_PAYLOAD, Kind, check};
 use super::toeplitz::{Ends, PUBLISHED_KEY};
@@ -135,17 +135,7 @@ pub fn table(trial: &mut Trial<'_, '_>) -> Step<()> {
     })?;
     trial.case("RSS off", |trial| {
         trial.switch(Capabilities::RSS, false)?;
-        let passed = flows::pass(trial, Kind::Tcp, &some)?;
-        let first = passed[0].1.queue;
-        match passed.iter().find(|(_, packet)| packet.queue != first) {
-            Some((frame, packet)) => {
-                let (name, other) = (&trial.interface().name, packet.queue);
-                let message =
-                    format!("{name} still spreads flows, over queues {first} and {other}");
-                trial.fail_on(frame, "filter/rss-queue", Method::INIT, message)
-            }
-            None => Ok(()),
-        }
+        flows::expect_unspread(trial, &some)
     })?;
     trial.case("RSS on again, with the last queue alone", |trial| {
         let last = trial.interface().queues as u8 - 1;

@@ -14,7 +14,7 @@ use crate::scenarios::traffic::{
 };
 
 /// By then a driver that only polls has seen what happened to the cable.
-const NOTICE: Duration = Duration::from_millis(2500);
+pub const NOTICE: Duration = Duration::from_millis(2500);
 
 fn start(trial: &mut Trial<'_, '_>) -> Step<()> {
     need_a_plug(trial)?;

@@ -105,7 +105,7 @@ pub fn expect_gap_kept(trial: &mut Trial<'_, '_>, check: &str) -> Step<()> {
 }
 
 /// Each frame follows the interrupt for the one before, so it has the whole gap to wait.
-fn expect_prompt(trial: &mut Trial<'_, '_>) -> Step<()> {
+pub fn expect_prompt(trial: &mut Trial<'_, '_>) -> Step<()> {
     trial.need_peer_to("time a frame", |peer| peer.is_in_virtual_time)?;
     let gap = Duration::from_micros(trial.settings().interrupt_gap.into());
     for _ in 0..4 {

@@ -8,30 +8,32 @@ use crate::scenarios::Trial;
 use crate::scenarios::traffic::mount_smallest;
 use crate::scenarios::trial::skip;
 
-fn expect(trial: &mut Trial<'_, '_>, why: &str, fits: impl Fn((u32, bool)) -> bool) -> Step<()> {
-    let link = trial.await_link(true)?;
-    if !fits(mode(link)) {
-        let message = format!(
-            "{} links at {}, though {why}",
-            trial.interface().name,
-            describe(mode(link))
-        );
-        return trial.fail("link/media", Method::INIT, message);
+/// The link must have the medium that was chosen or, with none chosen, the best that both ends have.
+pub fn expect_medium(trial: &mut Trial<'_, '_>) -> Step<()> {
+    let found = mode(trial.await_link(true)?);
+    let common = trial.interface().media & trial.wire().media;
+    let best = common.iter().filter_map(Media::speed).max();
+    let why = match (trial.settings().media.speed(), best) {
+        (Some(chosen), _) if found != chosen => "that is not the medium that was chosen".into(),
+        (None, Some(best)) if found < best => format!("both ends can do {}", describe(best)),
+        _ => return Ok(()),
+    };
+    let name = &trial.interface().name;
+    let message = format!("{name} links at {}, though {why}", describe(found));
+    trial.fail("link/media", Method::INIT, message)
+}
+
+fn choose(trial: &mut Trial<'_, '_>, medium: Media) -> Step<()> {
+    trial.configure(|settings| settings.media = medium)?;
+    if (trial.interface().media & trial.wire().media).is_empty() {
+        return skip("the peer is not known to have any of the driver's media");
     }
+    expect_medium(trial)?;
     trial.pass_both_ways(4)
 }
 
 fn negotiate(trial: &mut Trial<'_, '_>) -> Step<()> {
-    trial.configure(|settings| settings.media = Media::AUTO)?;
-    let common = trial.interface().media & trial.wire().media;
-    let Some(best) = common.iter().filter_map(Media::speed).max() else {
-        return skip("the peer is not known to have any of the driver's media");
-    };
-    expect(
-        trial,
-        &format!("both ends can do {}", describe(best)),
-        |found| found >= best,
-    )
+    choose(trial, Media::AUTO)
 }
 
 pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {
@@ -51,10 +53,7 @@ pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {
             trial.need_peer_to("be relied on to link so", |peer| {
                 peer.media.contains(medium)
             })?;
-            trial.configure(|settings| settings.media = medium)?;
-            expect(trial, "that is not the medium that was chosen", |found| {
-                found == wanted
-            })
+            choose(trial, medium)
         })?;
     }
     trial.case("negotiated again", negotiate)

@@ -11,6 +11,10 @@ use std::time::Duration;
 
 use control::port::{Link, Method, PortRequest};
 
+pub(super) use self::cable::NOTICE;
+pub(super) use self::interrupts::{expect_gap_kept, expect_prompt};
+pub(super) use self::media::expect_medium;
+pub(super) use self::pause::{expect_agreement, take_pauses};
 use super::{Scenario, Trial};
 use crate::bench::{Step, ask};
 
@@ -86,7 +90,7 @@ fn mode(link: Link) -> (u32, bool) {
 }
 
 /// The link must stay up, or down, for this long.
-fn expect_steady(trial: &mut Trial<'_, '_>, up: bool, time: Duration) -> Step<()> {
+pub(super) fn expect_steady(trial: &mut Trial<'_, '_>, up: bool, time: Duration) -> Step<()> {
     trial.session.doing = "the watch on the link";
     let request = PortRequest::WaitForLink(!up, time).on(trial.port);
     let link = ask!(trial.session.bench.control, request => Link)?;

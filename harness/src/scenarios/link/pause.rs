@@ -32,7 +32,7 @@ pub fn name(flow_control: FlowControl) -> &'static str {
 }
 
 /// The link may have less than was offered only if the partner may have refused it.
-fn expect_agreement(trial: &mut Trial<'_, '_>) -> Step<()> {
+pub fn expect_agreement(trial: &mut Trial<'_, '_>) -> Step<()> {
     let (wanted, agreed) = (
         trial.settings().flow_control,
         trial.await_link(true)?.flow_control,
@@ -60,7 +60,7 @@ fn send_during_pause(trial: &mut Trial<'_, '_>) -> Step<(Bytes, Duration)> {
     Ok((frame, pause))
 }
 
-fn take_pauses(trial: &mut Trial<'_, '_>) -> Step<()> {
+pub fn take_pauses(trial: &mut Trial<'_, '_>) -> Step<()> {
     trial.need_peer_to("time a pause", |peer| {
         peer.pause_frames && peer.is_in_virtual_time
     })?;

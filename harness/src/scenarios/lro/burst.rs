@@ -76,7 +76,7 @@ pub fn case(trial: &mut Trial, name: &str, segments: &[Datagram], most: usize) -
     })
 }
 
-fn pass<'a>(trial: &mut Trial, segments: &'a [Datagram], wait: Duration) -> Step<Merges<'a>> {
+pub fn pass<'a>(trial: &mut Trial, segments: &'a [Datagram], wait: Duration) -> Step<Merges<'a>> {
     let (mut merges, method) = (Merges::new(receiver(trial), segments), Method::RX_RECEIVE);
     trial.with_interrupts_held(|trial| {
         trial.deliver(segments.iter().map(Datagram::frame).collect())?;

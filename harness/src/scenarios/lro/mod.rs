@@ -8,6 +8,7 @@ mod flows;
 mod runs;
 mod stops;
 
+pub(super) use self::burst::{pass, stream};
 use super::Scenario;
 
 pub const ALL: &[Scenario] = &[

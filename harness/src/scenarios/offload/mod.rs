@@ -2,13 +2,14 @@
 
 mod checksums;
 mod contexts;
-mod exchange;
+pub(super) mod exchange;
 mod samples;
 mod settings;
 mod tso;
 mod vlan;
 
-pub(super) use self::exchange::{jumbo_mtu, receiver};
+pub(super) use self::exchange::{cuts, jumbo_mtu, receiver, sums};
+pub(super) use self::tso::{MAX_REAL_BURST, order as tso_order};
 use super::Scenario;
 
 pub const ALL: &[Scenario] = &[

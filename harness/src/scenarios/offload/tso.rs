@@ -17,7 +17,7 @@ use crate::scenarios::tuning::Tuning;
 const MIN_MSS: usize = TxOffload::MIN_MSS as usize;
 
 /// A real peer is not asked to take more frames than this in one burst.
-const MAX_REAL_BURST: usize = 64;
+pub const MAX_REAL_BURST: usize = 64;
 
 type Case = fn(&mut Trial, Ip) -> Vec<Order>;
 

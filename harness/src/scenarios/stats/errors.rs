@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use control::Bytes;
-use control::port::{Capabilities, Damage, FlowControl, Method};
+use control::port::{Capabilities, Damage, FlowControl, Method, Packet};
 
 use super::counters::{Way, count};
 use super::ledger::{Ledger, need_counters};
@@ -63,6 +63,12 @@ fn damaged(
     let bench = &mut trial.session.bench;
     bench.deliver_damaged(trial.port, frames.into(), damage)?;
     let packets = ledger.received_by_now(trial)?;
+    expect_dropped(trial, frames, &packets)?;
+    ledger.check(trial)
+}
+
+/// None of these damaged frames may be among the packets.
+pub fn expect_dropped(trial: &mut Trial<'_, '_>, frames: &[Bytes], packets: &[Packet]) -> Step<()> {
     let was_passed_up =
         |frame: &&Bytes| packets.iter().any(|packet| packet.bytes.starts_with(frame));
     if let Some(frame) = frames.iter().find(was_passed_up) {
@@ -70,7 +76,7 @@ fn damaged(
         let message = format!("{name} passes up a damaged frame of {len} bytes");
         return trial.fail_on(frame, "stats/damage-passed-up", Method::RX_RECEIVE, message);
     }
-    ledger.check(trial)
+    Ok(())
 }
 
 /// A chip may take more than its MTU. Each frame that it does not take is a giant.

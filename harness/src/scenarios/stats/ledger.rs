@@ -50,13 +50,17 @@ impl Ledger {
             trial.sleep(GRACE)?;
             first = trial.statistics()?;
         }
-        Ok(Self {
+        Ok(Self::starting_at(first))
+    }
+
+    pub fn starting_at(first: Statistics) -> Self {
+        Self {
             least: first,
             most: first,
             first,
             last: first,
             has_lost_bytes: false,
-        })
+        }
     }
 
     /// Enters what must be counted.

@@ -6,6 +6,9 @@ mod lasting;
 mod ledger;
 mod traffic;
 
+pub(super) use self::counters::{FCS, Way, count};
+pub(super) use self::errors::expect_dropped;
+pub(super) use self::ledger::Ledger;
 use super::Scenario;
 
 pub const ALL: &[Scenario] = &[

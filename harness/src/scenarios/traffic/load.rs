@@ -122,7 +122,7 @@ fn judge(
     trial.fail_on(frame, "traffic/corrupt", method, message)
 }
 
-fn stalled(trial: &mut Trial<'_, '_>, verb: &str, method: Method) -> Step<()> {
+pub fn stalled(trial: &mut Trial<'_, '_>, verb: &str, method: Method) -> Step<()> {
     let message = format!(
         "{} {verb} nothing of a flood for {} s, though it has a link",
         trial.interface().name,

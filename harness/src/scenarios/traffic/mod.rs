@@ -14,6 +14,8 @@ mod rings;
 use control::Bytes;
 use control::port::{Interface, Outgoing, PortRequest};
 
+pub(super) use self::modes::{await_loop, pass_round, receive_longer};
+pub(super) use self::mtu::oversize_frames;
 use super::trial::skip;
 use super::tuning::Tuning;
 use super::{Scenario, Trial};

@@ -24,7 +24,7 @@ fn with_fcs(frame: &Bytes) -> Bytes {
 }
 
 /// Each frame must come with four bytes more, whatever those are.
-fn receive_longer(trial: &mut Trial<'_, '_>, lengths: &[usize]) -> Step<()> {
+pub fn receive_longer(trial: &mut Trial<'_, '_>, lengths: &[usize]) -> Step<()> {
     for frame in frames_of(trial, trial.inbound(), lengths.iter().copied()) {
         trial.deliver(vec![frame.clone()])?;
         let packets = trial.received(PATIENCE)?;
@@ -78,7 +78,7 @@ fn to_itself(trial: &Trial<'_, '_>) -> Route {
 }
 
 /// A loop can close a little after its link is reported, and frames from before it may still wait.
-fn await_loop(trial: &mut Trial<'_, '_>) -> Step<()> {
+pub fn await_loop(trial: &mut Trial<'_, '_>) -> Step<()> {
     match trial.await_link(true) {
         Err(Halt::Broke(_)) => {
             let message = format!("{} reports no link in loopback", trial.interface().name);
@@ -111,7 +111,7 @@ fn await_loop(trial: &mut Trial<'_, '_>) -> Step<()> {
     trial.fail_on(&probe, "traffic/no-loopback", Method::INIT, message)
 }
 
-fn pass_round(trial: &mut Trial<'_, '_>, lengths: &[usize]) -> Step<()> {
+pub fn pass_round(trial: &mut Trial<'_, '_>, lengths: &[usize]) -> Step<()> {
     let frames = frames_of(trial, to_itself(trial), lengths.iter().copied());
     windows(&frames, |frame| frame.len()).try_for_each(|window| {
         trial.transmit(0, whole(window))?;

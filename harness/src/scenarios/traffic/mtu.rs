@@ -74,7 +74,7 @@ fn longest_frames(trial: &mut Trial<'_, '_>) -> Step<()> {
 }
 
 /// Chips set their limit coarsely, so such a frame may be passed up. But then it must be whole.
-fn oversize_frames(trial: &mut Trial<'_, '_>) -> Step<()> {
+pub fn oversize_frames(trial: &mut Trial<'_, '_>) -> Step<()> {
     let (longest, buffer) = (longest(trial), trial.interface().rx_buffer_size as usize);
     let (first, most) = (longest + VLAN_TAG + 1, trial.wire().max_frame - VLAN_TAG);
     trial.need_peer_to("send longer frames", |peer| {

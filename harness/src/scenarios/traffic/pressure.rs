@@ -16,7 +16,7 @@ use crate::scenarios::Trial;
 pub const CHIP_BUFFER: usize = 576 << 10;
 
 /// More than this many packets may not fit the framework's backlog.
-const MAX_BURST: usize = 4000;
+pub const MAX_BURST: usize = 4000;
 
 /// Gives frames that are on their way the time to arrive.
 pub fn let_arrive(trial: &mut Trial<'_, '_>, bytes: usize) -> Step<()> {
@@ -104,7 +104,7 @@ fn burst(trial: &mut Trial<'_, '_>, packets: Vec<Outgoing>) -> Step<()> {
     trial.expect_sent(&frames)
 }
 
-fn arrive_unserved(trial: &mut Trial<'_, '_>, frames: &[Bytes]) -> Step<()> {
+pub fn arrive_unserved(trial: &mut Trial<'_, '_>, frames: &[Bytes]) -> Step<()> {
     trial.with_interrupts_held(|trial| {
         trial.deliver(frames.to_vec())?;
         let_arrive(trial, frames.iter().map(|frame| frame.len()).sum())

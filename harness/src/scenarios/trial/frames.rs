@@ -3,19 +3,30 @@
 use std::time::Duration;
 
 use control::Bytes;
-use control::port::{Capabilities, Method, Outgoing, Packet, PortRequest};
+use control::port::{Capabilities, Method, Outgoing, Packet, PortRequest, Traffic};
 
 use super::Trial;
 use crate::bench::Step;
 use crate::checks::traffic::Expected;
 use crate::frames::{self, MIN_FRAME, PEER, Route, fields};
 use crate::scenarios::exchange::{MARKER_TRIES, MAX_STALE, PATIENCE, WINDOW};
+use crate::scenarios::stats::count;
 
 /// A window has at most this many bytes, or one frame. The smallest chips buffer twice as much.
 const WINDOW_BYTES: usize = 16 << 10;
 
 /// Enough for a frame on one queue to catch up with a marker on another.
 const STRAGGLERS: Duration = Duration::from_millis(2);
+
+/// What has gone through a trial's methods, but for floods in and pause frames out.
+#[derive(Default)]
+pub struct Tally {
+    pub delivered: Traffic,
+    /// Frames, before any merging.
+    pub passed_up: u64,
+    /// As the peer saw them.
+    pub sent: Traffic,
+}
 
 /// Cuts frames into batches that any NIC can hold, so that none may be lost.
 pub fn windows<T>(mut items: &[T], len: impl Fn(&T) -> usize) -> impl Iterator<Item = &[T]> {
@@ -67,12 +78,19 @@ impl Trial<'_, '_> {
     /// Has frames arrive.
     pub fn deliver(&mut self, frames: Vec<Bytes>) -> Step<()> {
         self.session.doing = "receiving";
+        frames
+            .iter()
+            .for_each(|frame| count(&mut self.tally.delivered, frame));
         self.session.bench.deliver(self.port, frames)
     }
 
     /// What the NIC has sent, as soon as there is anything. Nothing, if nothing came in time.
     pub fn sent(&mut self, patience: Duration) -> Step<Vec<Bytes>> {
-        self.session.bench.sent(self.port, patience)
+        let frames = self.session.bench.sent(self.port, patience)?;
+        frames
+            .iter()
+            .for_each(|frame| count(&mut self.tally.sent, frame));
+        Ok(frames)
     }
 
     /// The pause frames that came along with those, since the last call.
@@ -82,7 +100,12 @@ impl Trial<'_, '_> {
 
     /// What the interface has passed up, likewise.
     pub fn received(&mut self, patience: Duration) -> Step<Vec<Packet>> {
-        self.session.bench.received(self.port, patience)
+        let packets = self.session.bench.received(self.port, patience)?;
+        let frames = packets
+            .iter()
+            .map(|it| u64::from(it.merged_segments.max(1)));
+        self.tally.passed_up += frames.sum::<u64>();
+        Ok(packets)
     }
 
     /// Has the peer send these frames in turn, one every `gap`. No frames ends that.

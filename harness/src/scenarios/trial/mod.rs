@@ -15,7 +15,7 @@ use control::evidence::Violation;
 use control::port::{Capabilities, Filters, Interface, Method, PortRequest, Settings};
 use control::stack::Request;
 
-pub use self::frames::windows;
+pub use self::frames::{Tally, windows};
 use super::Session;
 use super::tuning::Tuning;
 use crate::bench::{Abilities, Halt, Step, ask};
@@ -28,6 +28,8 @@ pub struct Trial<'s, 'a> {
     pub random: fastrand::Rng,
     /// The port that the other methods act on.
     pub port: usize,
+    /// The frames of all ports, since this was last taken.
+    pub tally: Tally,
     /// One for each port, while the driver is mounted.
     mounted: Vec<Mounted>,
     /// From before the mount.
@@ -51,12 +53,16 @@ pub fn skip<T>(reason: impl Into<String>) -> Step<T> {
     Err(Halt::Skip(reason.into()))
 }
 
-pub fn run(session: &mut Session<'_>, body: fn(&mut Trial<'_, '_>) -> Step<()>) -> Result<()> {
+pub fn run(
+    session: &mut Session<'_>,
+    body: impl FnOnce(&mut Trial<'_, '_>) -> Step<()>,
+) -> Result<()> {
     let name = crc32fast::hash(session.scenario.as_bytes());
     let mut trial = Trial {
         random: fastrand::Rng::with_seed(session.options.seed.rotate_left(32) ^ u64::from(name)),
         session,
         port: 0,
+        tally: Tally::default(),
         mounted: Vec::new(),
         census: Census::default(),
         has_judged: false,
