@@ -9,5 +9,7 @@ mod filter;
 mod link;
 mod lro;
 mod offload;
+mod random;
+mod replay;
 mod stats;
 mod traffic;

@@ -54,7 +54,7 @@ impl Ran {
     /// A command that names no scenario runs `cycles` alone, which is all that most tests need.
     pub fn into_folder(command: &mut Command, out: TempDir) -> Self {
         let is_whole = |word: &std::ffi::OsStr| {
-            word == "merge" || word.to_string_lossy().contains("--scenario")
+            word == "merge" || word == "replay" || word.to_string_lossy().contains("--scenario")
         };
         if !command.get_args().any(is_whole) {
             command.args(["--scenario", "cycles"]);

@@ -18,6 +18,11 @@ pub fn run(twist: &str, words: &str) -> Ran {
     Ran::new(command.args(words.split_whitespace()))
 }
 
+/// The option that chooses a twist.
+pub fn setting(twist: &str) -> String {
+    format!("--set hw.twisted.twist={}", number::number(twist))
+}
+
 /// The standard twin with a twist, as `nicbench stack -d` takes it.
 pub fn for_a_live_stack(twist: &str) -> String {
     let module = modules::twins("twisted").join("devs-twisted.so");

@@ -16,6 +16,7 @@ mod lro;
 mod modes;
 mod number;
 mod offload;
+mod random;
 mod stats;
 mod traffic;
 
@@ -97,6 +98,7 @@ fn all() -> impl Iterator<Item = &'static (&'static str, &'static dyn Twist)> {
         link::ALL,
         stats::ALL,
         fault::ALL,
+        random::ALL,
     ]
     .into_iter()
     .flatten()

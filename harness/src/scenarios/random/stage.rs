@@ -81,17 +81,18 @@ impl<'s, 'a> Stage<'s, 'a> {
             if is_untidy {
                 tidy(trial, was_unplugged)?;
             }
+            reference.begin(trial)?;
             for action in &sequence.actions {
                 begun += 1;
                 reference.play(trial, action)?;
                 let session = &trial.session;
                 if !session.findings.list.is_empty() || !session.bench.control.violations.is_empty()
                 {
-                    return Ok(());
+                    return reference.finish(trial);
                 }
             }
             is_at_the_end = true;
-            Ok(())
+            reference.finish(trial)
         });
         (self.limits, self.was_unplugged) = (reference.limits, reference.is_unplugged);
         let findings = take(&mut session.findings.list);

@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use super::action::Role::{Control, Judge, World};
 use super::action::{Action, Field, Role, Verb};
-use super::play::{Reference, changes, checks, frames, loose, offloads};
+use super::play::{Reference, changes, checks, faults, frames, loose, offloads};
 use crate::bench::Step;
 use crate::scenarios::Trial;
 
@@ -61,6 +61,9 @@ const TAG_OUT: Field = Field::word("tag", &["none", "inserted", "in-frame"]);
 const TAG_IN: Field = Field::word("tag", &["none", "in-frame"]);
 const KEEP: Field = Field::number("keep", 0, 4096, 0, |random, _| {
     pick(random, &[0, 1, 2, 4096])
+});
+const AFTER: Field = Field::number("after", 0, 1_000_000, 0, |random, _| {
+    scattered(random, 1, 1000) - 1
 });
 const GAP: Field = Field::time("gap", 50, 1_000_000, 400, |random, _| {
     scattered(random, 50, 800)
@@ -191,7 +194,32 @@ pub const VERBS: &[Verb] = &[
 
     verb("interrupts", Control, 4, changes::interrupts, &[Field::word("", &["served", "held"]).drawn_by(|random, _| pick(random, &[0, 1, 1]))]),
     verb("sleep", World, 5, changes::sleep, &[Field::time("", 1, 60_000_000, 1, |random, _| scattered(random, 1, 4_000_000))]),
+    verb("delay", World, 3, faults::delay, &[
+        Field::word("", &["handlers", "tasks", "locks"]),
+        Field::time("time", 1, 500_000, 1000, |random, _| scattered(random, 4, 60_000)),
+    ]),
     verb("await-link", Control, 1, changes::await_link, &[]),
+
+    verb("fail-call", World, 3, faults::fail_call, &[Field::number("", 1, 1_000_000, 1, |random, _| scattered(random, 1, 500))]),
+    verb("run-dry", World, 1, faults::run_dry, &[AFTER]),
+    verb("spurious", World, 2, faults::spurious, &[AFTER]),
+    verb("lose-interrupts", World, 1, faults::lose_interrupts, &[Field::number("", 1, 1000, 1, |random, _| scattered(random, 1, 8))]),
+    verb("hang-transmitter", Control, 1, faults::hang_transmitter, &[]),
+    verb("keep-semaphore", World, 1, faults::keep_semaphore, &[
+        Field::word("", &["phy", "arbiter", "resources"]),
+        Field::time("time", 1, 60_000_000, 1000, |random, _| scattered(random, 100, 4_000_000)),
+        AFTER.drawn_by(|random, _| scattered(random, 1, 16) - 1),
+    ]),
+    verb("fail-hardware", World, 3, faults::fail_hardware, &[
+        Field::word("", &[
+            "phy-error", "phy-timeout", "module-silent", "nvm-timeout", "nvm-checksum", "nvm-load", "reset",
+            "master-disable", "queue-enable", "queue-disable", "link-restart", "receiver-drain",
+        ]),
+        AFTER.drawn_by(|random, _| scattered(random, 1, 8) - 1),
+        Field::word("lasts", &["no", "yes"]),
+    ]),
+    verb("remove-device", World, 1, faults::remove_device, &[AFTER]),
+    verb("heal", World, 0, faults::heal, &[]),
 
     verb("flood-in", World, 2, loose::flood_in, &[SIZE, GAP]),
     verb("flood-out", Control, 2, loose::flood_out, &[SIZE, GAP]),

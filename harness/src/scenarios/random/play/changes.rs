@@ -37,7 +37,8 @@ pub fn mount(trial: &mut Trial, reference: &mut Reference, action: &Action) -> S
         queues: (queues > 0).then(|| limits.max_queues.min(queues as u32)),
         interrupts: [Interrupts::Msix, Interrupts::Msi, Interrupts::Intx][interrupts],
     };
-    unmount(trial, reference, action)?;
+    take_out(trial, reference)?;
+    reference.tuning = tuning;
     let session = &mut trial.session;
     if session
         .options
@@ -48,7 +49,13 @@ pub fn mount(trial: &mut Trial, reference: &mut Reference, action: &Action) -> S
         let request = Request::Set(HIGH_ADDRESSES.into(), (addresses > 0).then_some(1));
         session.bench.control.tell(request)?;
     }
-    trial.mount(tuning)?;
+    put_in(trial, reference)
+}
+
+/// Mounts as the last such step did.
+pub fn put_in(trial: &mut Trial, reference: &mut Reference) -> Step<()> {
+    reference.trouble.note_probe();
+    trial.mount(reference.tuning)?;
     reference.is_mounted = true;
     reference.counts.restart(trial);
     if reference.limits.name.is_empty() {
@@ -58,6 +65,10 @@ pub fn mount(trial: &mut Trial, reference: &mut Reference, action: &Action) -> S
 }
 
 pub fn unmount(trial: &mut Trial, reference: &mut Reference, _: &Action) -> Step<()> {
+    take_out(trial, reference)
+}
+
+pub fn take_out(trial: &mut Trial, reference: &mut Reference) -> Step<()> {
     if reference.is_mounted {
         let (mac, filters) = (trial.settings().mac, trial.filters());
         let former = &mut reference.former;
@@ -109,7 +120,10 @@ pub fn suspend(trial: &mut Trial, reference: &mut Reference, _: &Action) -> Step
 
 pub fn resume(trial: &mut Trial, reference: &mut Reference, _: &Action) -> Step<()> {
     match std::mem::take(&mut reference.is_suspended) {
-        true => trial.resume(),
+        true => {
+            reference.trouble.note_probe();
+            trial.resume()
+        }
         false => expect_refusal(trial, "a resume without a suspend", PortRequest::Resume),
     }
 }

@@ -87,7 +87,7 @@ pub fn link(trial: &mut Trial, reference: &mut Reference, _: &Action) -> Step<()
         return Ok(());
     }
     let is_negotiated = trial.settings().media == Media::AUTO;
-    if is_negotiated || can_judge(trial, "media")? {
+    if is_negotiated || can_judge(trial, "chosen medium")? {
         link::expect_medium(trial)?;
     }
     if is_negotiated && trial.declares(Capabilities::FLOW_CONTROL) {

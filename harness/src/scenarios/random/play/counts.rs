@@ -21,6 +21,8 @@ pub struct Counts {
     is_exact: bool,
     /// Frames are on their way that a stop may lose, counts and all.
     is_paused: bool,
+    /// A fault may have cost the chip any of its counts.
+    is_void: bool,
 }
 
 impl Default for Counts {
@@ -38,6 +40,7 @@ impl From<Statistics> for Counts {
             ledger,
             is_exact: true,
             is_paused: false,
+            is_void: false,
         }
     }
 }
@@ -92,6 +95,10 @@ impl Counts {
         self.is_paused = true;
     }
 
+    pub fn forget(&mut self) {
+        self.is_void = true;
+    }
+
     pub fn resume(&mut self) {
         self.is_paused = false;
     }
@@ -110,7 +117,10 @@ impl Counts {
 
     /// Holds the driver's counters against the ledger, and makes that exact again if it can.
     pub fn check(&mut self, trial: &mut Trial) -> Step<()> {
-        self.ledger.check(trial)?;
+        match self.is_void {
+            true => self.ledger.read(trial)?,
+            false => self.ledger.check(trial)?,
+        }
         if !self.is_exact && !self.is_paused && trial.wire().is_in_virtual_time {
             trial.sleep(ARREARS)?;
             *self = trial.statistics()?.into();

@@ -90,7 +90,7 @@ pub fn end_floods(trial: &mut Trial, reference: &mut Reference, _: &Action) -> S
 }
 
 /// Frames that meet no link try little, so a post waits for one, unless that would end a hold.
-fn begin_post(trial: &mut Trial, reference: &mut Reference) -> Step<()> {
+pub fn begin_post(trial: &mut Trial, reference: &mut Reference) -> Step<()> {
     begin(trial, reference)?;
     match reference.held_since {
         None => reference.await_link(trial),

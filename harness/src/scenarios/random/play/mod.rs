@@ -7,6 +7,7 @@ pub mod changes;
 pub mod checks;
 
 mod counts;
+pub mod faults;
 pub mod frames;
 pub mod loose;
 pub mod offloads;
@@ -16,10 +17,12 @@ use std::fmt::Write;
 use std::mem::take;
 use std::time::Duration;
 
+use control::device_fault::Offer;
 use control::evidence::Violation;
 use control::port::{Capabilities, Interface, Mac, Method, PortRequest};
 
 use self::counts::Counts;
+use self::faults::Trouble;
 use self::wire::Wire;
 use super::action::{Action, Role, Sequence};
 use crate::bench::{Halt, Step};
@@ -27,10 +30,14 @@ use crate::scenarios::Trial;
 use crate::scenarios::link::NOTICE;
 use crate::scenarios::traffic::await_loop;
 use crate::scenarios::trial::skip;
+use crate::scenarios::tuning::Tuning;
 
 /// Interrupts are held for about this long at most. A driver that does not hear of a lost link for
 /// longer is not to blame for its watchdog.
 const LONGEST_HOLD: Duration = Duration::from_millis(500);
+
+/// While a fault is at work, a link is waited for this long, and need not come.
+const LINK_HOPE: Duration = Duration::from_millis(400);
 
 #[derive(Default)]
 pub struct Reference {
@@ -39,6 +46,8 @@ pub struct Reference {
     /// A person may have written the steps, and must hear of one that does nothing.
     is_replay: bool,
     is_mounted: bool,
+    /// That of the last mount.
+    tuning: Tuning,
     is_up: bool,
     is_suspended: bool,
     pub is_unplugged: bool,
@@ -52,6 +61,8 @@ pub struct Reference {
     wire: Wire,
     counts: Counts,
     former: Former,
+    offer: Offer,
+    trouble: Trouble,
 }
 
 /// What the filters once let through, newest last.
@@ -103,6 +114,12 @@ impl Reference {
         }
     }
 
+    /// Comes before the first step.
+    pub fn begin(&mut self, trial: &mut Trial) -> Step<()> {
+        self.offer = trial.prepare_faults()?;
+        Ok(())
+    }
+
     /// Takes one step, and judges the state that it leads to.
     pub fn play(&mut self, trial: &mut Trial, action: &Action) -> Step<()> {
         let _ = writeln!(trial.session.log, "{action}");
@@ -114,7 +131,10 @@ impl Reference {
             } else if !verb.needs.is_empty() {
                 trial.need(verb.needs)?;
             }
-            (verb.act)(trial, self, action)?;
+            match (verb.act)(trial, self, action) {
+                Err(error) if self.trouble.explains(&error) => self.retry(trial, action)?,
+                acted => acted?,
+            }
             if self.is_mounted {
                 self.wire.collect(trial)?;
                 self.read_back(trial)?;
@@ -126,6 +146,18 @@ impl Reference {
             Some(since) if self.now >= since + LONGEST_HOLD => self.hold(trial, false),
             _ => Ok(()),
         }
+    }
+
+    /// A fault has made a step fail. Once that is over, the step must work.
+    fn retry(&mut self, trial: &mut Trial, action: &Action) -> Step<()> {
+        match action.verb.name {
+            "mount" => trial.check_failed_mount()?,
+            "suspend" | "resume" => self.trouble.demand_remount(),
+            _ => {}
+        }
+        self.recover(trial)?;
+        trial.random = action.random();
+        (action.verb.act)(trial, self, action)
     }
 
     /// Ends a step that has nothing to do in this state.
@@ -194,13 +226,17 @@ impl Reference {
         self.hold(trial, false)?;
         if self.is_steady || matches!(self.passage(trial), Passage::Closed | Passage::Looped) {
             return Ok(());
+        } else if self.trouble.is_on() {
+            let request = PortRequest::WaitForLink(true, LINK_HOPE).on(trial.port);
+            return trial.session.bench.control.tell(request);
         }
         trial.await_link(true)?;
         self.wire.watch_floods(trial)
     }
 
-    /// Ends the floods and the hold, and judges what is still on its way. Then no frame may be lost.
+    /// Ends the faults, the floods and the hold, and judges what is still on its way. Then no frame may be lost.
     fn rest(&mut self, trial: &mut Trial) -> Step<Passage> {
+        self.recover(trial)?;
         self.hold(trial, false)?;
         if self.wire.is_flooding() {
             self.await_link(trial)?;

@@ -73,6 +73,10 @@ impl Wire {
         self.owed = 0;
     }
 
+    pub fn allow_strangers(&mut self) {
+        self.may_have_strangers = true;
+    }
+
     /// Told of each switch that is turned on.
     pub fn allow_for(&mut self, switch: Capabilities) {
         self.may_have_strangers |= switch == Capabilities::LOOPBACK;
