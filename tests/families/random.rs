@@ -73,7 +73,9 @@ fn a_fault_of_several_steps_is_found_shrunk_and_replayed(
     assert_eq!(checks(result), [check]);
     let saved = &result["findings"][0]["replay"];
     let steps = Vec::from_iter(list(&saved["steps"]).iter().map(text));
-    assert!(steps.len() <= 8, "{steps:?}");
+    // A race also needs the steps that set its timing.
+    let most = if needed.is_empty() { 16 } else { 8 };
+    assert!(steps.len() <= most, "{steps:?}");
     for step in needed {
         assert!(
             steps.iter().any(|it| it.starts_with(step)),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use control::device_fault::{Fault, HardwareStep, Semaphore, When};
 use control::fault::Aim;
-use control::stack::Request;
+use control::stack::{Refusal, Request};
 
 use super::{Reference, changes, loose};
 use crate::bench::{Halt, Step};
@@ -74,8 +74,14 @@ impl Trouble {
 
     /// Whether a halt is only an error that a fault may have caused.
     pub fn explains(&self, halt: &Halt) -> bool {
-        let is_an_error = matches!(halt, Halt::Broke(it) if ERRORS.contains(&&it.check[..]));
-        is_an_error && self.cure >= Some(Cure::Retry)
+        match halt {
+            Halt::Broke(error) => {
+                self.cure >= Some(Cure::Retry) && ERRORS.contains(&&error.check[..])
+            }
+            // A device that is gone has no id.
+            Halt::Refused(Refusal::NoMatch(_)) => self.cure == Some(Cure::Remount),
+            _ => false,
+        }
     }
 
     /// The driver is about to learn its chip anew, and keeps what it learns until it is unmounted.
