@@ -157,7 +157,9 @@ struct Pending<'a> {
 pub fn send(trial: &mut Trial, orders: &[Order]) -> Step<()> {
     let mut orders = orders.to_vec();
     for queue in BTreeSet::from_iter(orders.iter().map(|order| order.queue)) {
-        let mut packet = outbound(trial, Ip::V4, UDP, 100);
+        // The smallest MTU has room for less.
+        let len = (trial.settings().mtu as usize - 28).min(100);
+        let mut packet = outbound(trial, Ip::V4, UDP, len);
         packet.flaw = Some(Flaw::BothSums);
         orders.push(Order {
             queue,
