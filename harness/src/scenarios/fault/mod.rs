@@ -16,6 +16,7 @@ use control::Bytes;
 use control::evidence::Violation;
 use control::port::Method;
 
+pub(super) use self::patient::ERRORS;
 use super::{Scenario, Trial};
 use crate::bench::{Halt, Step};
 

@@ -12,7 +12,7 @@ use crate::scenarios::trial::skip;
 use crate::scenarios::tuning::Tuning;
 
 /// The checks that only say that the driver returned an error.
-const ERRORS: [&str; 5] = [
+pub const ERRORS: [&str; 5] = [
     "driver/attach-failed",
     "driver/init-failed",
     "driver/suspend-failed",

@@ -52,7 +52,7 @@ const SHRINK_TIME: Duration = Duration::from_secs(120);
 impl Effort {
     fn new(is_virtual: bool, thorough: bool) -> Self {
         let (sequences, steps, attempts) = match (is_virtual, thorough) {
-            (true, false) => (3, 40, 300),
+            (true, false) => (4, 45, 300),
             (true, true) => (100, 100, 1500),
             (false, false) => (1, 16, 12),
             (false, true) => (4, 40, 60),

@@ -11,6 +11,7 @@ use control::stack::{Refusal, Request};
 use super::{Reference, changes, loose};
 use crate::bench::{Halt, Step};
 use crate::scenarios::Trial;
+use crate::scenarios::fault::ERRORS;
 use crate::scenarios::random::action::Action;
 
 /// In the order of the words of the step `fail-hardware`.
@@ -27,14 +28,6 @@ const HARDWARE_STEPS: [HardwareStep; 12] = [
     HardwareStep::QueueDisable,
     HardwareStep::LinkRestart,
     HardwareStep::ReceiverDrain,
-];
-
-/// The checks that only say that the driver returned an error.
-const ERRORS: [&str; 4] = [
-    "driver/attach-failed",
-    "driver/init-failed",
-    "driver/suspend-failed",
-    "driver/resume-failed",
 ];
 
 /// A driver must wait out a semaphore that is kept for this long.
