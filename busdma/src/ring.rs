@@ -39,8 +39,7 @@ impl Ring {
             return Err(Errno::EINVAL);
         }
         let _resource = Resource::new(Kind::DmaRing, name);
-        let pages = kern::fail_point::DMA_RING.guard(|| Pages::new(kind, size))?;
-        let pages = pages.sealed_when_freed();
+        let pages = kern::fail_point::DMA_RING.guard(|| Pages::guarded(kind, size))?;
         pages.zero(pages.size());
         let domain = tag.domain.clone();
         let memory = domain.iommu.place(pages, &limits)?;

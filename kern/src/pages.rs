@@ -142,30 +142,38 @@ pub struct Pages {
     offset: usize,
     len: usize,
     kind: MallocType,
-    seals: bool,
+    /// The bytes after it that fault when they are touched. With any, so does all of it once freed.
+    guard: usize,
 }
 
 impl Pages {
     /// Allocates `len` bytes, rounded up to whole pages.
     pub fn new(kind: MallocType, len: usize) -> Result<Self, Errno> {
+        Self::with_guard(kind, len, 0)
+    }
+
+    /// For pages that a driver has a pointer to. In diag, it faults to touch the page after them, or
+    /// them after the drop.
+    pub fn guarded(kind: MallocType, len: usize) -> Result<Self, Errno> {
+        Self::with_guard(kind, len, if DIAG { PAGE_SIZE } else { 0 })
+    }
+
+    fn with_guard(kind: MallocType, len: usize, guard: usize) -> Result<Self, Errno> {
         fail_point::MALLOC.check()?;
-        let offset = take(len)?;
+        let offset = take(len.max(1).saturating_add(guard))?;
         let len = len.max(1).next_multiple_of(PAGE_SIZE);
         let layout = Layout::from_size_align(len, PAGE_SIZE).expect("it fits the arena");
         kind.charge_pages(address(offset), layout);
+        if guard > 0 {
+            // If this fails, they are only unguarded.
+            protect(offset + len, guard, libc::PROT_NONE);
+        }
         Ok(Self {
             offset,
             len,
             kind,
-            seals: false,
+            guard,
         })
-    }
-
-    /// For pages that a driver has a pointer to: in diag, touching them after the drop faults.
-    #[must_use]
-    pub fn sealed_when_freed(mut self) -> Self {
-        self.seals = DIAG;
-        self
     }
 
     /// The first byte.
@@ -190,8 +198,9 @@ impl Drop for Pages {
     fn drop(&mut self) {
         self.kind.refund_pages(self.start());
         let mut space = SPACE.lock();
-        if self.seals && protect(self.offset, self.len, libc::PROT_NONE) {
-            space.sealed.push_back((self.offset, self.len));
+        if self.guard > 0 {
+            protect(self.offset, self.len, libc::PROT_NONE);
+            space.sealed.push_back((self.offset, self.len + self.guard));
             space.unseal_all_but(QUARANTINE);
         } else {
             space.give_back(self.offset, self.len);

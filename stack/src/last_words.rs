@@ -238,12 +238,17 @@ fn describe_access(
     let code = registers[libc::REG_ERR as usize];
     // A general protection fault, as from an address that is not canonical, reports none.
     let page_fault = registers[libc::REG_TRAPNO as usize] == 14;
+    let general = &registers[..libc::REG_RSP as usize];
+    let holds_poison = general.iter().any(|&word| malloc::is_poison(word as u64));
     match (
         code & FAULT_FETCH != 0,
         code & FAULT_WRITE != 0,
         address < NEAR,
     ) {
         _ if signal != libc::SIGSEGV => "",
+        _ if !page_fault && holds_poison => {
+            "an access through a pointer from freed or uninitialised memory"
+        }
         _ if !page_fault => "an access through a wild pointer",
         _ if address.abs_diff(stack_bottom) < NEAR => "a stack overflow",
         (true, _, true) => "a call through a null pointer",

@@ -35,6 +35,8 @@ struct Binding {
     port: Arc<Port>,
     sysctl_prefix: String,
     module: Rc<Module>,
+    /// Whether attach succeeded, so that the detach is to blame for what is left.
+    was_attached: bool,
 }
 
 /// Turns an error of the driver's into a refusal.
@@ -74,7 +76,8 @@ impl Mount {
         let high = kern::sysctl::tunable("hw.busdma.high_addresses");
         nic.domain.place_high(high.is_some_and(|value| value != 0));
         BINDINGS.fetch_add(1, Ordering::Relaxed);
-        let binding = Binding {
+        let mut binding = Binding {
+            was_attached: false,
             sysctl_prefix: format!("dev.{}.{unit}", module.info.short_name),
             port,
             module,
@@ -87,6 +90,7 @@ impl Mount {
             ifnet: &binding.port.ifnet,
             sysctl_prefix: &binding.sysctl_prefix,
         });
+        binding.was_attached = interface.is_ok();
         Ok(Self {
             interface: interface.map_err(failed)?,
             flood: None,
@@ -207,13 +211,15 @@ impl Drop for Binding {
                 "{} is let go with PCI bus mastering still on",
                 self.port.ifnet.name()
             );
-            Violation::new("dma/bus-master-left-on", message)
-                .at("switched on here", enabled)
-                .at(
-                    "this method should switch it off",
-                    self.module.methods.locate(Method::DETACH),
-                )
-                .report();
+            let mut violation =
+                Violation::new("dma/bus-master-left-on", message).at("switched on here", enabled);
+            if self.was_attached {
+                let detach = self.module.methods.locate(Method::DETACH);
+                violation
+                    .places
+                    .insert(0, ("this method should switch it off", detach.into()));
+            }
+            violation.report();
         }
         self.port.nic.report_bus_errors();
         self.port.nic.domain.report_unchecked();

@@ -22,6 +22,11 @@ use crate::support::{assert_contains, list, modules, text};
     "memory/use-after-free",
     "byte 4 of a 4096-byte block of type dmamem is written"
 )]
+#[case(
+    "unset-pointer",
+    "crash/segfault",
+    "from freed or uninitialised memory"
+)]
 #[case("double-free", "memory/invalid-free", "was freed before")]
 #[case("sync-after-free", "memory/use-after-free", "a sync copies")]
 #[case("touch-owned-buffer", "dma/cpu-access", "looked at a buffer")]

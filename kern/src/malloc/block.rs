@@ -10,7 +10,7 @@ use crate::{Backtrace, DIAG, Violation, census};
 
 const ZONE: usize = if DIAG { 16 } else { 0 };
 const MARK: u8 = 0x42;
-const JUNK: u8 = 0xde;
+pub(super) const JUNK: u8 = 0xde;
 
 /// Where charged memory comes from, and so must go back to.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::block::{Block, Source};
+use super::block::{Block, JUNK, Source};
 use super::{HEAP, guard};
 use crate::{Backtrace, DIAG, Origin, Violation, pages, zone};
 
@@ -82,6 +82,12 @@ pub fn is_guarded(address: usize) -> bool {
     DIAG && (guard::contains(address) || pages::contains(address))
 }
 
+/// Whether a word is what diag fills new or freed memory with, give or take a field's offset.
+pub fn is_poison(word: u64) -> bool {
+    let is_near = |poison: u64| word.abs_diff(poison) < pages::PAGE_SIZE as u64;
+    DIAG && (is_near(u64::from_ne_bytes([JUNK; 8])) || is_near(zone::POISON))
+}
+
 /// Says what an access did that faulted where [`is_guarded`] holds.
 pub fn explain_fault(address: usize, is_write: bool, access: Backtrace) -> Violation {
     let (did, label) = if is_write {
@@ -98,14 +104,26 @@ pub fn explain_fault(address: usize, is_write: bool, access: Backtrace) -> Viola
             .saturating_sub(address)
             .max((address + 1).saturating_sub(span.end))
     };
+    // The guard after live pages comes first, since it may once have been part of freed ones.
+    let is_guard = |block: &Block| {
+        block.source == Source::Pages && address.wrapping_sub(block.span().end) < pages::PAGE_SIZE
+    };
+    let is_near = |block: &Block, is_freed| match block.source {
+        Source::Heap => false,
+        _ if is_freed => distance(block) <= 2 * pages::PAGE_SIZE,
+        Source::Guarded => (1..=2 * pages::PAGE_SIZE).contains(&distance(block)),
+        Source::Pages => is_guard(block),
+    };
     let nearest = live
         .chain(freed)
-        .filter(|(block, _)| {
-            block.source != Source::Heap && distance(block) <= 2 * pages::PAGE_SIZE
-        })
-        // A live block cannot fault, but pages that it has taken over from a freed one could.
-        .filter(|(block, freed)| freed.is_some() || distance(block) > 0)
-        .min_by_key(|(block, _)| (distance(block), Reverse(block.serial)));
+        .filter(|(block, freed)| is_near(block, freed.is_some()))
+        .min_by_key(|(block, freed)| {
+            (
+                freed.is_some() || !is_guard(block),
+                distance(block),
+                Reverse(block.serial),
+            )
+        });
     let Some((block, freed)) = nearest else {
         let message =
             format!("memory is {did} that was freed long ago, or lies far outside its block");

@@ -23,7 +23,7 @@ use std::sync::OnceLock;
 use block::{Block, Source};
 use freed::Graveyard;
 pub(crate) use locate::bad_free;
-pub use locate::{Found, explain_fault, is_guarded, locate};
+pub use locate::{Found, explain_fault, is_guarded, is_poison, locate};
 pub use owned::{KBox, KVec};
 use parking_lot::Mutex;
 pub use statistics::Statistics;

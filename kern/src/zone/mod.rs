@@ -18,7 +18,7 @@ use crate::pages::{self, SLAB_SIZE};
 use crate::{Backtrace, DIAG, Errno, malloc};
 
 /// In diag, what a free item is filled with.
-const POISON: u64 = 0xdead_c0de_dead_c0de;
+pub(crate) const POISON: u64 = 0xdead_c0de_dead_c0de;
 
 /// In diag, a freed item waits behind this many others, so that a late use hits no new owner.
 const QUARANTINE: usize = if DIAG { 64 } else { 0 };

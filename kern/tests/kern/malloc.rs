@@ -241,6 +241,26 @@ fn a_modules_block_has_guard_pages(
 
 #[cfg(feature = "diag")]
 #[test]
+fn guarded_pages_fault_past_their_end_and_until_an_unload() {
+    let explain = |address| {
+        assert!(!is_readable(address) && malloc::is_guarded(address));
+        malloc::explain_fault(address, true, kern::Backtrace::capture()).check
+    };
+    // Its third page will be the guard of the next.
+    drop(Pages::guarded(M_TEST, 3 * 4096));
+    drop(ModuleType::new("em"));
+    let pages = Pages::guarded(M_TEST, 2 * 4096).unwrap();
+    let start = pages.start().expose_provenance().get();
+    assert!(is_readable(start + 8191));
+    assert_eq!(explain(start + 8192), "memory/overflow");
+    drop(pages);
+    assert_eq!(explain(start), "memory/use-after-free");
+    drop(ModuleType::new("em"));
+    assert!(is_readable(start) && is_readable(start + 8192));
+}
+
+#[cfg(feature = "diag")]
+#[test]
 fn guard_pages_go_round_past_live_blocks_and_give_way_to_redzones() {
     let mut kept = Vec::new();
     for _ in 0..6 {

@@ -103,4 +103,5 @@ faults! {
     NoWriteBarrier = "no-write-barrier",
     NoReadBarrier = "no-read-barrier",
     WildRefill = "wild-refill",
+    UnsetPointer = "unset-pointer",
 }

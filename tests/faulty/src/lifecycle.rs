@@ -154,7 +154,6 @@ impl Driver for Faulty {
 
     fn init(&mut self, _: &Settings, tx: &mut [TxRing<Tx>], rx: &mut [RxRing<Rx>]) -> Result<()> {
         let (tx, rx) = (tx[0].ring(), rx[0].ring());
-        // fault: bus-master-left-on
         self.port.set_bus_master(true);
         if planted(Fault::FailInit) {
             // fault: fail-init
@@ -213,6 +212,7 @@ impl Driver for Faulty {
         }
     }
 
+    // fault: bus-master-left-on
     fn detach(&mut self) {
         ktr!("a planted trace event");
     }

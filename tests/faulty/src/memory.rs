@@ -35,6 +35,11 @@ pub fn plant(port: &Port) -> Result<()> {
             block.sub(1).write_volatile(0);
             dealloc(block, BLOCK);
         },
+        Fault::UnsetPointer => unsafe {
+            let block = black_box(alloc(Layout::new::<*const u8>()));
+            // fault: unset-pointer
+            black_box(block.cast::<*const u8>().read_volatile().read_volatile());
+        },
         Fault::RingAfterFree => {
             // allocated: ring-after-free
             let ring = ManuallyDrop::new(tag()?.alloc_ring::<u32>(8)?);
