@@ -8,7 +8,8 @@ use std::ptr::NonNull;
 use super::{Found, MallocType, guard};
 use crate::{Backtrace, DIAG, Violation, census};
 
-const ZONE: usize = if DIAG { 16 } else { 0 };
+const REDZONE: usize = 16;
+const ZONE: usize = if DIAG { REDZONE } else { 0 };
 const MARK: u8 = 0x42;
 pub(super) const JUNK: u8 = 0xde;
 
@@ -108,10 +109,9 @@ impl Block {
             Source::Pages => (0, 0),
             Source::Guarded => {
                 let pages = guard::pages_of(self.memory, size);
-                (
-                    ZONE.min(span.start - pages.start),
-                    ZONE.min(pages.end - span.end),
-                )
+                [span.start - pages.start, pages.end - span.end]
+                    .map(|room| room.min(REDZONE))
+                    .into()
             }
         };
         let zone = |start: *mut u8, len| {
@@ -131,8 +131,8 @@ impl Block {
     pub(super) unsafe fn find_overflow(&self) -> Option<Violation> {
         // SAFETY: both zones are initialised parts of the block, to which no reference is lent.
         let [before, after] = self.zones().map(|mut zone| unsafe { zone.as_mut() });
-        let is_whole = |zone: &[u8]| match zone.first_chunk::<16>() {
-            Some(whole) => *whole == [MARK; 16],
+        let is_whole = |zone: &[u8]| match zone.first_chunk::<REDZONE>() {
+            Some(whole) => *whole == [MARK; REDZONE],
             None => zone.iter().all(|&byte| byte == MARK),
         };
         if is_whole(before) && is_whole(after) {

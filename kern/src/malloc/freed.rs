@@ -88,7 +88,9 @@ impl Graveyard {
         self.quarantined_bytes -= oldest.block.layout.size();
         // SAFETY: it was in quarantine until now.
         unsafe {
-            oldest.find_write(usize::MAX).map(Violation::report);
+            if let Some(written) = oldest.find_write(usize::MAX) {
+                written.report();
+            }
             self.release(oldest);
         }
     }
