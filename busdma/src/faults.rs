@@ -25,11 +25,11 @@ pub struct Methods {
     pub stop: Backtrace,
 }
 
-/// What was reported in this mount before the device acted on it. The faults that follow add nothing.
+/// What has been reported in this mount. The faults that follow from it add nothing.
 #[derive(Default)]
 pub(crate) struct Foretold {
     addresses: VecDeque<Range<u64>>,
-    /// A running queue has lost all its buffers.
+    /// A running queue has lost its buffers, or has run wild.
     pub(crate) buffers: bool,
 }
 
@@ -69,8 +69,9 @@ impl Domain {
             violation,
             is_buffer,
         } = self.explain_fault(iova, write);
-        let foretold = self.foretold.lock();
+        let mut foretold = self.foretold.lock();
         if !(foretold.covers(iova) || foretold.buffers && is_buffer) {
+            foretold.buffers |= is_buffer;
             violation.report();
         }
     }
@@ -81,7 +82,7 @@ impl Domain {
             Some(false) => "the device read",
             None => "the device accessed",
         };
-        let mut verdict = self.judge(iova, did, FREED_WHILE_OWNED);
+        let mut verdict = self.judge(iova, did);
         if verdict.is_buffer {
             verdict.violation = self.cite_descriptor(verdict.violation, iova, write);
         }
@@ -96,6 +97,9 @@ impl Domain {
         write: Option<bool>,
     ) -> Violation {
         let start = self.ledger.start_of(iova).unwrap_or(iova);
+        // A buffer that was taken away may have been posted rightly.
+        let is_unloaded = self.ledger.start_of(iova).is_some() && !self.ledger.is_lent(start, 1);
+        let is_among_buffers = self.is_buffer_space(iova);
         let rings = self.rings.lock();
         // Zeros are in every ring.
         let found = rings.find_address(start).filter(|_| start != 0);
@@ -103,9 +107,11 @@ impl Domain {
             violation =
                 violation.note(format!("byte {offset} of {} holds that address", ring.name));
             if let Some(writer) = ring.writer_of(ring.iova + offset as u64) {
-                // A buffer that was taken away too soon was posted rightly.
-                let is_cause = violation.check != FREED_WHILE_OWNED;
-                let rank = if is_cause { 0 } else { violation.places.len() };
+                let rank = if is_unloaded {
+                    violation.places.len()
+                } else {
+                    0
+                };
                 violation
                     .places
                     .insert(rank, (WROTE_DESCRIPTOR, writer.into()));
@@ -113,7 +119,7 @@ impl Domain {
             }
         }
         // A wild read may as well be the fetch of a descriptor.
-        let is_known = found.is_some() || violation.check != IOMMU_FAULT;
+        let is_known = found.is_some() || is_among_buffers || violation.check != IOMMU_FAULT;
         match write {
             Some(write) if write || is_known => self.cite_lender(violation, write),
             _ => violation,
@@ -132,9 +138,8 @@ impl Domain {
         }
     }
 
-    /// Says what is wrong with an address that is not lent. The message starts with `did`, and
-    /// `unloaded` is the check for a buffer that used to be lent.
-    pub(crate) fn judge(&self, iova: u64, did: &str, unloaded: &'static str) -> Verdict {
+    /// Says what is wrong with an address that is not lent. The message starts with `did`.
+    pub(crate) fn judge(&self, iova: u64, did: &str) -> Verdict {
         if let Some(violation) = self.judge_as_ring(iova, did) {
             return Verdict {
                 violation,
@@ -152,7 +157,7 @@ impl Domain {
                 format!("{did} IOVA {iova:#x}, which is in no ring and no buffer lent for that");
             Violation::new(IOMMU_FAULT, message)
         };
-        let known = self.ledger.judge(iova, did, unloaded);
+        let known = self.ledger.judge(iova, did, IOMMU_FAULT);
         Verdict {
             violation: known.or_else(truncated).unwrap_or_else(wild),
             is_buffer: true,

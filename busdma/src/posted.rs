@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use kern::{Backtrace, DIAG, Violation};
 
-use crate::faults::{FREED_WHILE_OWNED, IOMMU_FAULT, WROTE_DESCRIPTOR};
+use crate::faults::{FREED_WHILE_OWNED, WROTE_DESCRIPTOR};
 use crate::history::Hold;
 use crate::{Domain, Segment};
 
@@ -52,11 +52,11 @@ impl Domain {
         }
         self.foretold.lock().add(base..base.saturating_add(len));
         let did = format!("a queue is started on {len} bytes, and would reach");
-        Some(self.judge(base, &did, IOMMU_FAULT).violation)
+        Some(self.judge(base, &did).violation)
     }
 
     /// Whether an address is mapped, and not for a ring.
-    fn is_buffer_space(&self, iova: u64) -> bool {
+    pub(crate) fn is_buffer_space(&self, iova: u64) -> bool {
         let is_ring = self
             .rings
             .lock()
@@ -127,7 +127,7 @@ impl Domain {
     ) -> Option<Violation> {
         let verb = if device_writes { "write" } else { "read" };
         let did = format!("a descriptor for {len} bytes would have the device {verb}");
-        let mut violation = self.judge(address, &did, IOMMU_FAULT).violation;
+        let mut violation = self.judge(address, &did).violation;
         let others = std::mem::take(&mut violation.places);
         violation = self.cite_writer(violation, descriptor, device_writes);
         violation.places.extend(others);

@@ -38,7 +38,13 @@ pub fn assert_caught(twist: &str, scenario: &str, check: &str, method: &str) -> 
         assert_eq!(checks(result), [check]);
         if !method.is_empty() {
             let marked = modules::marked_lines("tests/twisted", "// method: ", method);
-            assert_eq!(result["findings"][0]["site"], marked[0]);
+            let finding = &result["findings"][0];
+            // Diag knows the very line that wrote a descriptor.
+            let is_exact = finding["places"][0]["label"] == "the descriptor was written here";
+            assert!(
+                finding["site"] == marked[0] || is_exact && result["build"] == "diag",
+                "{finding}"
+            );
         }
     }
     ran.results()[0]["findings"][0].clone()

@@ -119,7 +119,8 @@ impl Ledger {
         }
     }
 
-    /// Says why an access that starts in a bounce buffer is wrong.
+    /// Says why an access that starts in a bounce buffer is wrong. `unloaded` is the check for one
+    /// that is no longer lent.
     pub(crate) fn judge(&self, iova: u64, did: &str, unloaded: &'static str) -> Option<Violation> {
         let (lent, loan) = self.find(iova)?;
         let buffer = format!(
