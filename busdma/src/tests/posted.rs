@@ -95,7 +95,7 @@ mod with_a_ledger {
     #[case::nothing(|_: &Queue| 0, 0, false, None)]
     #[case::in_a_ring(|it: &Queue| it.ring.bus_address() + 64, 64, false, None)]
     #[case::too_long(|it: &Queue| it.address, 65, false, Some("dma/iommu-fault"))]
-    #[case::too_soon(|it: &Queue| it.address - 1, 64, false, Some("dma/iommu-fault"))]
+    #[case::just_after(|it: &Queue| it.address + 64, 1, false, Some("dma/iommu-fault"))]
     #[case::read_only(|it: &Queue| it.address, 64, true, Some("dma/iommu-fault"))]
     #[case::wild(|_: &Queue| u64::MAX, 64, false, Some("dma/iommu-fault"))]
     #[case::cut(|it: &Queue| it.address & 0xffff_ffff, 64, false, Some("dma/truncated-address"))]
