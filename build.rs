@@ -12,7 +12,7 @@ use std::{env, fs};
 const DRIVERS: [&str; 2] = ["em", "ixgbe"];
 
 /// All that goes into the twins and the agent.
-const SOURCES: [&str; 18] = [
+const SOURCES: [&str; 19] = [
     "Cargo.lock",
     "Cargo.toml",
     "abi",
@@ -20,6 +20,7 @@ const SOURCES: [&str; 18] = [
     "busdma",
     "chips/guard",
     "chips/models",
+    "chips/monitors",
     "chips/regs",
     "control",
     "device",

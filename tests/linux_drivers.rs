@@ -1,6 +1,7 @@
 //! Debian's unmodified e1000, e1000e and ixgbe modules judge the models, from a QEMU guest.
 //!
-//! Every stage must also leave no kernel warning, gap, DMA fault or bad frame. With
+//! Every stage must also leave no kernel warning, gap, DMA fault or bad frame, and no finding of
+//! the chip's monitor but those that the drivers' source shows to be true. With
 //! `$NICBENCH_TRACE_DIR` set, the accesses of one load, up, link, down and unload are kept there.
 
 mod linux;

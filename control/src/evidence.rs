@@ -96,6 +96,15 @@ impl Violation {
     }
 }
 
+/// A fact about a chip's state that bears on a symptom.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Explanation {
+    /// It names a register and its value.
+    pub text: String,
+    /// The access that made it so, and what happened there.
+    pub place: Option<(String, Origin)>,
+}
+
 /// Where a thread was. It can be made in a signal handler.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ThreadState<'a> {

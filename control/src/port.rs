@@ -53,6 +53,8 @@ pub enum PortRequest {
     ReadNvm,
     /// Turns faults that were seen outside the stack into violations.
     Explain(Vec<DmaFault>),
+    /// The `Explanations` that the chip's monitor has for a symptom.
+    Diagnose(Symptom),
     /// Acts on the far end of a model's cable.
     Wire(WireRequest),
     /// Makes the device misbehave.
@@ -65,6 +67,30 @@ impl PortRequest {
         Request::Port(port, self)
     }
 }
+
+/// What went wrong, as it is seen from outside the stack.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Symptom {
+    /// The filters should have passed this frame.
+    Refused(Bytes),
+    /// They should have dropped this one.
+    Admitted(Bytes),
+    /// This frame was not passed up.
+    NotReceived(Bytes),
+    /// Frames do not leave.
+    NotSent,
+    /// A frame with this hash went to the wrong queue.
+    WrongQueue(u32),
+    /// A frame came with no hash, or a wrong one.
+    WrongHash,
+    /// The driver does not report that the link is up, or that it is down.
+    LinkUnseen(bool),
+    /// A frame was passed up with its FCS.
+    FcsKept,
+}
+
+/// Stands for the monitor of a chip that has none.
+pub const NO_MONITOR: &str = "none";
 
 /// An operation on the far end of a model's cable.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -158,6 +184,8 @@ pub struct Interface {
     pub mac: Mac,
     /// "INTx", "MSI" or "MSI-X".
     pub interrupts: String,
+    /// The chip whose monitor watches it, or [`NO_MONITOR`]. Nothing where monitors do not run.
+    pub monitor: Option<String>,
     /// The pairs of TX and RX queues.
     pub queues: u32,
     /// The most pairs that the driver allows.

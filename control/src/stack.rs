@@ -138,6 +138,7 @@ pub enum Reply {
     Link(Link),
     Flag(bool),
     Origin(Origin),
+    Explanations(Vec<crate::evidence::Explanation>),
     Statistics(Box<Statistics>),
     Packets(Vec<Packet>),
     Frames(Vec<Bytes>),

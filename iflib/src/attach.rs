@@ -43,6 +43,8 @@ pub struct Attachment<'a> {
     pub ifnet: &'a Arc<Ifnet>,
     /// The start of the port's sysctl names, as in `dev.em.0`.
     pub sysctl_prefix: &'a str,
+    /// Who judges the driver's register accesses, if anyone does.
+    pub watcher: Option<Arc<dyn crate::Watcher>>,
 }
 
 /// How an interface's queues are set up.
@@ -80,7 +82,8 @@ impl Interface {
             refill,
             stop,
         });
-        let (driver, config) = Driver::attach(to.methods, to.port, to.domain.clone())?;
+        let (driver, config) =
+            Driver::attach(to.methods, to.port, to.domain.clone(), to.watcher.clone())?;
         let layout = lay_out(to, config)?;
         let worker = Worker::new(&format!("{} admin", to.ifnet.name()))?;
         let context = make_context(to, driver, &layout, &worker)?;

@@ -181,7 +181,7 @@ impl Context {
         // The first of the ticks may have come right after the frame.
         let seconds = (TICK * (WATCHDOG_TICKS - 1)).as_secs_f32();
         let methods = self.driver.methods;
-        Violation::new(
+        let violation = Violation::new(
             "ring/tx-watchdog",
             format!(
                 "{} finished no descriptor for {seconds} s with the link up",
@@ -195,8 +195,11 @@ impl Context {
         .at(
             "this method reports them done",
             methods.locate(Method::TX_COMPLETED),
-        )
-        .report();
+        );
+        match &self.driver.watcher {
+            Some(watcher) => watcher.explain_stall(index, producer, violation).report(),
+            None => violation.report(),
+        }
     }
 }
 

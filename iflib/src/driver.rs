@@ -14,6 +14,8 @@ use kern::lifetime::Curfew;
 use kern::{Backtrace, Errno, Violation, malloc, witness};
 use net::{Filters, Link, Settings, Statistics};
 
+use crate::watcher::{Visit, Watcher};
+
 /// A module's method table.
 #[derive(Clone, Copy)]
 pub struct Methods(&'static abi::iflib::Driver);
@@ -51,6 +53,7 @@ pub(crate) struct Driver {
     domain: Arc<Domain>,
     /// From just before `stop` until after the next `init`.
     pub(crate) stopped: Curfew,
+    pub(crate) watcher: Option<Arc<dyn Watcher>>,
 }
 
 // SAFETY: the ABI lets any thread call a method, within its rules on overlap.
@@ -62,6 +65,7 @@ unsafe impl Sync for Driver {}
 macro_rules! call {
     ($driver:ident . $method:ident ( $($argument:expr),* )) => {{
         $driver.before(stringify!($method));
+        let _visit = Visit::begin($driver.watcher.as_deref(), stringify!($method));
         // SAFETY: by the invariant on `Driver`; pointers are to values that outlive the call.
         let result = unsafe { ($driver.methods.0.$method)($driver.softc $(, $argument)*) };
         witness::end_method(stringify!($method));
@@ -74,10 +78,12 @@ impl Driver {
         methods: Methods,
         port: Handle,
         domain: Arc<Domain>,
+        watcher: Option<Arc<dyn Watcher>>,
     ) -> Result<(Self, Config), Errno> {
         let (mut config, mut softc) = (Config::default(), MaybeUninit::uninit());
         // SAFETY: the table is vouched for, and a success writes `softc`.
         let softc = unsafe {
+            let _visit = Visit::begin(watcher.as_deref(), "attach_pre");
             let status = (methods.0.attach_pre)(port, &mut config, softc.as_mut_ptr());
             witness::end_method("attach_pre");
             status.into_result()?;
@@ -89,6 +95,7 @@ impl Driver {
                 softc,
                 domain,
                 stopped: Curfew::default(),
+                watcher,
             },
             config,
         ))

@@ -17,10 +17,12 @@ mod interrupts;
 mod plan;
 mod rx;
 mod tx;
+mod watcher;
 
 pub use attach::{Attachment, Interface, Layout};
 pub use driver::Methods;
 use kern::malloc::MallocType;
+pub use watcher::Watcher;
 
 /// The framework's bookkeeping.
 const M_IFLIB: MallocType = MallocType::new("iflib");

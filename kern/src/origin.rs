@@ -83,6 +83,18 @@ impl Backtrace {
     }
 }
 
+impl From<[u64; Backtrace::DEPTH]> for Backtrace {
+    fn from(frames: [u64; Self::DEPTH]) -> Self {
+        Self { frames }
+    }
+}
+
+impl From<Backtrace> for [u64; Backtrace::DEPTH] {
+    fn from(trace: Backtrace) -> Self {
+        trace.frames
+    }
+}
+
 #[inline(always)]
 pub(crate) fn frame_pointer() -> usize {
     let frame;

@@ -23,6 +23,7 @@ mod port;
 mod server;
 mod services;
 mod traffic;
+mod watch;
 
 use std::fs::File;
 use std::io::{self, IsTerminal};

@@ -89,6 +89,7 @@ impl Mount {
             domain: &nic.domain,
             ifnet: &binding.port.ifnet,
             sysctl_prefix: &binding.sysctl_prefix,
+            watcher: nic.watch.clone().map(|watch| watch as _),
         });
         binding.was_attached = interface.is_ok();
         Ok(Self {
@@ -102,6 +103,11 @@ impl Mount {
 
     pub fn ifnet(&self) -> &Arc<Ifnet> {
         &self.binding.port.ifnet
+    }
+
+    /// The device as the driver has it.
+    pub fn nic(&self) -> &Nic {
+        &self.binding.port.nic
     }
 
     pub fn absence(&self) -> &Absence {
@@ -170,6 +176,7 @@ impl Mount {
             unicast_filters: layout.config.unicast_filters,
             multicast_filters: layout.config.multicast_filters,
             interrupts: layout.interrupts.to_string(),
+            monitor: crate::watch::name(self.nic()),
             queues: layout.plan.queues,
             max_queues: layout.config.max_queues,
             tx: shape(

@@ -14,6 +14,7 @@ use crate::aer::ErrorLog;
 use crate::faults::{Faulty, Injector};
 use crate::model::Model;
 use crate::server::bench;
+use crate::watch::{Watch, Watched};
 
 /// The part of configuration space that every function has.
 const CONFIG_SIZE: usize = 256;
@@ -28,6 +29,9 @@ pub struct Nic {
     pub domain: Arc<Domain>,
     /// It stands between `device` and the hardware.
     pub faults: Arc<Injector>,
+    /// The monitor in front of `device`, once a driver has it.
+    pub watch: Option<Arc<Watch>>,
+    pub is_model: bool,
     /// Only a function behind VFIO can have one.
     errors: Option<ErrorLog>,
 }
@@ -40,6 +44,8 @@ impl Nic {
             domain: Domain::new(device.clone()),
             device,
             faults,
+            watch: None,
+            is_model: false,
             errors: None,
         }
     }
@@ -59,12 +65,18 @@ impl Nic {
                 trace,
             } => {
                 let model = Model::new(chip.parse()?, seed, sfp.parse()?, trace.as_deref())?;
-                (model.nic(), Some(model))
+                (
+                    Self {
+                        is_model: true,
+                        ..model.nic()
+                    },
+                    Some(model),
+                )
             }
         })
     }
 
-    /// The device behind the NVM guard, unless the user has lifted that or the chip is unknown.
+    /// The device behind its monitor and the NVM guard, as far as the chip is known and they apply.
     pub fn for_a_driver(&self) -> Result<Self, Refusal> {
         let is_allowed = kern::sysctl::tunable(ALLOW_NVM_WRITES).is_some_and(|value| value != 0);
         let mut nic = self.clone();
@@ -73,6 +85,13 @@ impl Nic {
             .filter(|_| !is_allowed)
         {
             nic.device = Arc::new(Guarded::new(nic.device, chip, report_blocked));
+        }
+        nic.watch = Watch::new(self).map_err(bench)?;
+        if let Some(watch) = nic.watch.clone() {
+            nic.device = Arc::new(Watched {
+                device: nic.device,
+                watch,
+            });
         }
         Ok(nic)
     }

@@ -145,6 +145,12 @@ impl Port {
                 let code = self.mounted()?.module().methods.locate(method);
                 return Ok(Reply::Origin(evidence::calls(&code)));
             }
+            PortRequest::Diagnose(symptom) => {
+                let watch = self.mounted()?.nic().watch.iter();
+                return Ok(Reply::Explanations(
+                    watch.flat_map(|it| it.explain(&symptom)).collect(),
+                ));
+            }
             PortRequest::ReadNvm if self.mount.is_some() => {
                 return Err(bench("a driver has the device"));
             }
@@ -188,7 +194,7 @@ impl Port {
         }
         mount.interface.suspend().map_err(failed)?;
         mount.absence().suspended.begin();
-        match self.nic.cycle_power() {
+        match mount.nic().cycle_power() {
             Ok(()) => Ok(true),
             Err(error) if error.cause.kind() == std::io::ErrorKind::Unsupported => Ok(false),
             Err(error) => Err(bench(error)),

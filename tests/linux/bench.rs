@@ -36,6 +36,7 @@ pub struct Bench {
     /// Parts of kernel warnings that the running stage provokes.
     pub expected_warnings: &'static [&'static str],
     trace: Trace<Vec<u8>>,
+    kind: Kind,
     problems: Vec<String>,
     _folder: TempDir,
 }
@@ -60,6 +61,7 @@ impl Bench {
             peer: Peer::new(far)?,
             expected_warnings: &[],
             trace,
+            kind,
             problems: Vec::new(),
             _folder: folder,
         })
@@ -139,7 +141,9 @@ impl Bench {
             );
         }
         let server = &self.server;
-        problems.extend(server.take_misuses().iter().map(ToString::to_string));
+        let findings = server.take_findings();
+        findings.iter().for_each(|finding| eprintln!("{finding}"));
+        problems.extend(super::monitor::judge(self.kind, name, &findings));
         problems.extend(
             server
                 .take_gaps()

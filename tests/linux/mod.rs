@@ -3,5 +3,6 @@
 pub mod bench;
 pub mod cable;
 mod guest;
+mod monitor;
 pub mod peer;
 pub mod receiver;

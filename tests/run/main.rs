@@ -10,6 +10,7 @@ mod inputs;
 mod lab;
 mod machine;
 mod memory;
+mod monitors;
 mod nvm;
 mod partitions;
 mod soak;

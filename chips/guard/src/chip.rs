@@ -21,10 +21,6 @@ pub enum Chip {
 
 const IDS_82540: [u16; 5] = [0x100e, 0x1015, 0x1016, 0x1017, 0x101e];
 const IDS_82574: [u16; 2] = [0x10d3, 0x10f6];
-/// Those with no SFP+ cage.
-const OTHER_IDS_82599: [u16; 10] = [
-    0x10f7, 0x10f8, 0x10f9, 0x10fc, 0x1514, 0x1517, 0x151c, 0x152a, 0x154f, 0x1558,
-];
 
 /// The 82599's `EEC.FLUP`.
 const FLUP: u32 = 1 << 23;
@@ -89,7 +85,7 @@ impl Chip {
             (Self::I82540, &IDS_82540[..]),
             (Self::I82574, &IDS_82574),
             (Self::I82599, &ixgbe::SFP_DEVICE_IDS),
-            (Self::I82599, &OTHER_IDS_82599),
+            (Self::I82599, &ixgbe::OTHER_DEVICE_IDS),
         ];
         let (chip, _) = families
             .into_iter()

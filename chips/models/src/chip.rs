@@ -30,9 +30,6 @@ pub trait Bus {
 
     /// Reports that the driver used something that the model lacks.
     fn gap(&mut self, gap: Gap);
-
-    /// Reports that the driver did what the real chip does not bear.
-    fn misuse(&mut self, misuse: Misuse);
 }
 
 /// One PCI function in software.
@@ -169,62 +166,6 @@ impl fmt::Display for Gap {
             }
             Self::Feature(feature) => f.write_str(feature),
         }
-    }
-}
-
-/// Something that hangs the real chip, as outside drivers tell. The model carries on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Misuse {
-    /// A packet to send is shorter than an Ethernet header. DPDK's `ixgbe_prep_pkts` refuses those,
-    /// and Linux's drivers pad to 17 bytes or more.
-    ShortFrame {
-        /// The transmit queue.
-        queue: usize,
-        /// In bytes.
-        len: usize,
-        /// What gave the chip that length.
-        field: &'static str,
-    },
-    /// Too many transmit descriptors in a row ask for no write-back.
-    ReportGap {
-        /// The transmit queue.
-        queue: usize,
-        /// One in this many must ask.
-        limit: usize,
-    },
-}
-
-impl Misuse {
-    /// The name of the check that it fails.
-    pub fn check(self) -> &'static str {
-        match self {
-            Self::ShortFrame { .. } => "ring/short-frame",
-            Self::ReportGap { .. } => "ring/report-gap",
-        }
-    }
-}
-
-impl fmt::Display for Misuse {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::ShortFrame { queue, len, field } => write!(
-                f,
-                "TX queue {queue} is given a packet whose {field} is {len}, less than an Ethernet header's {ETHERNET_HEADER} bytes"
-            ),
-            Self::ReportGap { queue, limit } => write!(
-                f,
-                "TX queue {queue} is given {limit} data descriptors in a row without RS. While TXDCTL.WTHRESH is 0, one in {limit} must have it"
-            ),
-        }
-    }
-}
-
-const ETHERNET_HEADER: usize = 14;
-
-/// Reports a packet to send that has some bytes, but no whole header.
-pub(crate) fn check_tx_len(bus: &mut dyn Bus, queue: usize, field: &'static str, len: usize) {
-    if (1..ETHERNET_HEADER).contains(&len) {
-        bus.misuse(Misuse::ShortFrame { queue, len, field });
     }
 }
 

@@ -15,6 +15,4 @@ pub mod testing;
 pub mod trace;
 
 pub use catalog::{Kind, UnknownKind};
-pub use chip::{
-    Bar, Bus, Chip, Damage, DmaFault, DmaRefused, Gap, InterruptMode, Layout, Misuse, Nanos,
-};
+pub use chip::{Bar, Bus, Chip, Damage, DmaFault, DmaRefused, Gap, InterruptMode, Layout, Nanos};

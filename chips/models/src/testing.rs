@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Bus, Chip, DmaFault, DmaRefused, Gap, Misuse, Nanos};
+use crate::{Bus, Chip, DmaFault, DmaRefused, Gap, Nanos};
 
 /// A [`Bus`] that records what a chip does. Tests read, clear and set its fields.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,8 +21,7 @@ pub struct TestBus {
     pub frames: Vec<Vec<u8>>,
     /// What the model lacked.
     pub gaps: Vec<Gap>,
-    /// What the real chip would not have borne.
-    pub misuses: Vec<Misuse>,
+
     /// The DMA that was refused.
     pub refused: Vec<DmaFault>,
 }
@@ -119,10 +118,6 @@ impl Bus for TestBus {
 
     fn gap(&mut self, gap: Gap) {
         self.gaps.push(gap);
-    }
-
-    fn misuse(&mut self, misuse: Misuse) {
-        self.misuses.push(misuse);
     }
 }
 

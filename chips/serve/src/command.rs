@@ -43,7 +43,7 @@ pub struct Options {
 /// Serves a model until SIGINT or SIGTERM.
 ///
 /// Once the sockets listen, it prints QEMU's arguments as one line on standard output. Gaps, DMA
-/// faults and warnings go to standard error as they come.
+/// faults, the monitor's findings and warnings go to standard error as they come.
 pub fn run(options: Options) -> Result<(), Error> {
     check_distinct(&options)?;
     let arguments = shell_line(&options.socket)?;
@@ -142,11 +142,8 @@ fn report(server: &Server, said: &mut BTreeSet<String>) {
         .take_warnings()
         .into_iter()
         .map(|warning| format!("warning: {warning}"));
-    let misuses = server
-        .take_misuses()
-        .into_iter()
-        .map(|misuse| format!("{}: {misuse}", misuse.check()));
-    for line in gaps.chain(misuses).chain(warnings) {
+    let findings = server.take_findings().into_iter().map(|it| it.to_string());
+    for line in gaps.chain(findings).chain(warnings) {
         if said.len() == MAX_REMEMBERED {
             said.clear();
         }

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use models::{Chip, Kind, Layout, Nanos};
+use monitors::Monitor;
 use vfio_bindings::bindings::vfio::{VFIO_PCI_CONFIG_REGION_INDEX as CONFIG, VFIO_PCI_NUM_REGIONS};
 
 use crate::connection::Refusal;
@@ -10,6 +11,7 @@ use crate::host::{Host, Reports};
 use crate::interrupts::{Interrupts, IrqSet};
 use crate::memory::Memory;
 use crate::msix::Msix;
+use crate::watch::Access;
 use crate::wire::Wire;
 
 /// The line rate of a chip that is no [`Kind`].
@@ -21,6 +23,7 @@ pub(crate) struct Device {
     chip: Box<dyn Chip>,
     layout: Layout,
     msix: Option<Msix>,
+    monitor: Option<Monitor>,
     started: Instant,
     pub host: Host,
 }
@@ -36,6 +39,7 @@ impl Device {
         let line_rate = Kind::with_ids(vendor, device).map_or(GIGABIT, Kind::megabits_per_second);
         Self {
             msix: Msix::of(chip.as_mut()),
+            monitor: Monitor::new(vendor, device),
             chip,
             layout,
             started: Instant::now(),
@@ -125,6 +129,16 @@ impl Device {
         Ok(())
     }
 
+    fn access<'a>(&self, index: u32, offset: u64, data: &'a [u8]) -> Access<'a> {
+        let bar = self.layout.bars.get(index as usize).copied().flatten();
+        Access {
+            index,
+            bar,
+            offset,
+            data,
+        }
+    }
+
     pub fn read(&mut self, region: u32, offset: u64, data: &mut [u8]) -> Result<(), Refusal> {
         self.check_access(region, offset, data.len())?;
         let interrupts = &self.host.interrupts;
@@ -139,6 +153,10 @@ impl Device {
         {
             self.chip
                 .bar_read(&mut self.host, region as usize, offset, data);
+            let access = self.access(region, offset, data);
+            if let Some(monitor) = &mut self.monitor {
+                access.show_read(monitor, &self.host);
+            }
         }
         Ok(())
     }
@@ -148,11 +166,18 @@ impl Device {
         if region == CONFIG {
             self.chip
                 .config_write(&mut self.host, offset as usize, data);
+            if let Some(monitor) = &mut self.monitor {
+                monitor.config(&self.host, offset as usize, data);
+            }
         } else if !self
             .msix
             .as_mut()
             .is_some_and(|msix| msix.write(region, offset, data))
         {
+            let access = self.access(region, offset, data);
+            if let Some(monitor) = &mut self.monitor {
+                access.show_write(monitor, &self.host);
+            }
             self.chip
                 .bar_write(&mut self.host, region as usize, offset, data);
         }
@@ -176,6 +201,9 @@ impl Device {
 
     pub fn reset(&mut self) {
         self.chip.reset(&mut self.host);
+        if let Some(monitor) = &mut self.monitor {
+            monitor.reset(&self.host);
+        }
         self.host.interrupts.reset();
         if let Some(msix) = &mut self.msix {
             msix.reset();

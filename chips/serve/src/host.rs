@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use models::{Bus, DmaFault, DmaRefused, Gap, Misuse, Nanos};
+use models::{Bus, DmaFault, DmaRefused, Gap, Nanos};
+use monitors::Finding;
 
 use crate::interrupts::Interrupts;
 use crate::memory::{Memory, Miss};
@@ -19,13 +20,22 @@ pub(crate) struct Reports(Arc<Mutex<Untaken>>);
 pub(crate) struct Untaken {
     pub dma_faults: Vec<DmaFault>,
     pub gaps: Vec<Gap>,
-    pub misuses: Vec<Misuse>,
+    pub findings: Vec<Finding>,
     pub warnings: Vec<String>,
 }
 
 impl Reports {
     pub fn lock(&self) -> MutexGuard<'_, Untaken> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn find(&self, finding: Finding) {
+        let findings = &mut self.lock().findings;
+        let key = |it: &Finding| (it.check, it.subject, it.severity);
+        if findings.len() < MAX_REPORTS && findings.iter().all(|known| key(known) != key(&finding))
+        {
+            findings.push(finding);
+        }
     }
 
     pub fn warn(&self, warning: impl Into<String>) {
@@ -104,9 +114,5 @@ impl Bus for Host {
 
     fn gap(&mut self, gap: Gap) {
         push_distinct(&mut self.reports.lock().gaps, gap);
-    }
-
-    fn misuse(&mut self, misuse: Misuse) {
-        push_distinct(&mut self.reports.lock().misuses, misuse);
     }
 }

@@ -19,10 +19,12 @@ mod protocol;
 mod qemu;
 mod server;
 mod service;
+mod watch;
 mod wire;
 
 pub use command::{Options, run};
 pub use error::Error;
 pub use models::DmaFault;
+pub use monitors::{Finding, Severity};
 pub use qemu::{qemu_device, qemu_memory};
 pub use server::Server;

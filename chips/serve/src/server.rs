@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread::{self, JoinHandle};
 
-use models::{Chip, DmaFault, Gap, Misuse};
+use models::{Chip, DmaFault, Gap};
+use monitors::Finding;
 use rustix::event::EventfdFlags;
 
 use crate::Error;
@@ -104,9 +105,9 @@ impl Server {
         mem::take(&mut self.reports.lock().gaps)
     }
 
-    /// What the driver did that the real chip does not bear, without repeats.
-    pub fn take_misuses(&self) -> Vec<Misuse> {
-        mem::take(&mut self.reports.lock().misuses)
+    /// The rules of the chip's monitor that the driver broke, once for each check and subject.
+    pub fn take_findings(&self) -> Vec<Finding> {
+        mem::take(&mut self.reports.lock().findings)
     }
 
     /// What went wrong with the client or the wire, without repeats.

@@ -166,6 +166,7 @@ mod tests {
             sysctl_prefix: "dev.x.0".into(),
             mac: [2; 6],
             interrupts: "MSI-X".into(),
+            monitor: None,
             queues: 2,
             max_queues: 2,
             tx: ring(264),

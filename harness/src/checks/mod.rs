@@ -6,6 +6,7 @@ pub mod leaks;
 pub mod memory;
 pub mod merges;
 pub mod segments;
+pub mod symptoms;
 pub mod traffic;
 pub mod verdicts;
 

@@ -25,6 +25,7 @@ pub const FORMAT: u32 = 1;
 
 const REPORT: &str = "report.json";
 const PREVIOUS_REPORT: &str = "report.previous.json";
+const UNWATCHED: &str = "registers and descriptors went unchecked, because the chip has no monitor";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
@@ -39,11 +40,14 @@ pub struct Report {
 }
 
 impl Report {
-    /// What a lab could not watch, each once, with its target.
+    /// What could not be watched, each once, with its target.
     pub fn unchecked(&self) -> BTreeSet<String> {
         let of = |result: &TestResult| {
             let all = result.setup.get("unchecked").and_then(|it| it.as_array());
             let all = all.into_iter().flatten().filter_map(|it| it.as_str());
+            let is_unwatched =
+                result.measured.monitor.as_deref() == Some(control::port::NO_MONITOR);
+            let all = all.chain(is_unwatched.then_some(UNWATCHED));
             Vec::from_iter(all.map(|what| format!("on {}, {what}", result.target)))
         };
         self.results.iter().flat_map(of).collect()
@@ -95,6 +99,8 @@ pub struct Measurements {
     pub memory: Memory,
     /// On a model, a hash of which thread ran when.
     pub interleaving: Option<String>,
+    /// The chip whose monitor watched the driver, or "none" if the chip has none.
+    pub monitor: Option<String>,
     /// The parts of the scenario that did not run, though others did.
     pub skipped_cases: Vec<SkippedCase>,
 }

@@ -161,7 +161,6 @@ impl Cycles<'_, '_> {
         let worked = self.work(kind, &interface, &before, &mut exchange, &mut random);
         exchange.tally(self.session);
         self.note_trouble(worked)?;
-        self.session.cite_encap()?;
 
         self.session.doing = "the unmount";
         self.session.bench.control.tell(Request::Unmount)?;

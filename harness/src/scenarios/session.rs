@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use control::census::Census;
 use control::device_fault::Injection;
-use control::evidence::{Blame, Violation};
+use control::evidence::{Blame, Explanation, Violation};
 use control::journal::History;
-use control::port::{Interface, Link, Method, PortRequest};
+use control::port::{Interface, Link, Method, PortRequest, Symptom};
 use control::stack::{ALLOW_NVM_WRITES, ModuleInfo, Refusal, Reply, Request};
 
 use crate::bench::{Bench, Halt, Step, ask, out_of_step};
-use crate::checks::{causes, death, leaks};
+use crate::checks::{causes, death, leaks, symptoms};
 use crate::cli::Run;
 use crate::error::{Error, Result};
 use crate::findings::Findings;
@@ -99,6 +99,12 @@ impl Session<'_> {
 
     /// Cites the driver's method that is most likely at fault, where no line is known to be.
     pub fn suspect(&mut self, port: usize, method: Method, violation: Violation) -> Halt {
+        let symptom = symptoms::of(&violation, method, None);
+        let halt = self.cite_method(port, method, violation);
+        self.diagnose(port, symptom, halt)
+    }
+
+    fn cite_method(&mut self, port: usize, method: Method, violation: Violation) -> Halt {
         let label = match method {
             Method::TX_ENCAP => "this method writes the frame's descriptors",
             Method::RX_RECEIVE => "this method reads the frame's descriptors",
@@ -115,19 +121,23 @@ impl Session<'_> {
         }
     }
 
-    /// A chip model sees a bad descriptor, but not who wrote it. The driver must still be mounted.
-    pub fn cite_encap(&mut self) -> Step<()> {
-        const SEEN_BY_THE_CHIP: [&str; 2] = ["ring/short-frame", "ring/report-gap"];
-        for index in 0..self.bench.control.violations.len() {
-            let violation = &self.bench.control.violations[index];
-            if SEEN_BY_THE_CHIP.contains(&&violation.check[..]) && violation.places.is_empty() {
-                match self.suspect(0, Method::TX_ENCAP, violation.clone()) {
-                    Halt::Broke(cited) => self.bench.control.violations[index] = cited,
-                    halt => return Err(halt),
+    /// Adds what the chip's monitor knows of a symptom's cause.
+    pub fn diagnose(&mut self, port: usize, symptom: Option<Symptom>, halt: Halt) -> Halt {
+        let (Some(symptom), Halt::Broke(violation)) = (symptom, &halt) else {
+            return halt;
+        };
+        let mut violation = violation.clone();
+        match ask!(self.bench.control, PortRequest::Diagnose(symptom).on(port) => Explanations) {
+            Ok(facts) => {
+                for Explanation { text, place } in facts {
+                    violation.notes.push(text);
+                    violation.places.extend(place);
                 }
+                Halt::Broke(violation)
             }
+            Err(Halt::Refused(_)) => halt,
+            Err(other) => other,
         }
-        Ok(())
     }
 
     /// As [`Session::suspect`], with a comment on the frame in the capture.
@@ -142,7 +152,9 @@ impl Session<'_> {
             frame,
             &format!("{}: {}", violation.check, violation.message),
         );
-        self.suspect(port, method, violation)
+        let symptom = symptoms::of(&violation, method, Some(frame));
+        let halt = self.cite_method(port, method, violation);
+        self.diagnose(port, symptom, halt)
     }
 
     /// Loads the driver and attaches it to every port.
@@ -150,6 +162,7 @@ impl Session<'_> {
         let request = Request::Mount(self.driver.name.clone());
         match self.demand("the mount", "driver/attach-failed", request)? {
             Reply::Mounted(interfaces) if interfaces.len() == self.bench.wires.len() => {
+                self.measured.monitor = interfaces.first().and_then(|it| it.monitor.clone());
                 Ok(interfaces)
             }
             other => Err(out_of_step(other)),

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use control::agent::{Order, Report};
-use control::evidence::{DmaFault, Violation};
+use control::evidence::DmaFault;
 use control::port::Damage;
 use control::stack::Device;
 use control::{Bytes, framing};
@@ -137,12 +137,6 @@ impl Rig for Rc<Guest> {
                 .map(|gap| format!("the model lacks {gap}"));
             if let Some(problem) = gaps.chain(server.take_warnings()).next() {
                 return Err(Error::Lab(problem).into());
-            }
-            for misuse in server.take_misuses() {
-                let known = &mut control.violations;
-                if known.iter().all(|known| known.check != misuse.check()) {
-                    known.push(Violation::new(misuse.check(), misuse.to_string()));
-                }
             }
             let refused = server.take_dma_faults().into_iter();
             faults.extend(refused.map(|fault| {

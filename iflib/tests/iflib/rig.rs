@@ -63,6 +63,7 @@ impl Rig {
             domain: &self.domain,
             ifnet: &self.ifnet,
             sysctl_prefix: "dev.fake.0",
+            watcher: None,
         })?);
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use busdma::Domain;
 use control::Bytes;
 use kern::{Monitor, Violation, time};
-use models::{Bus, Chip, DmaRefused, Gap, Kind, Layout, Misuse, Nanos};
+use models::{Bus, Chip, DmaRefused, Gap, Kind, Layout, Nanos};
 use parking_lot::Mutex;
 
 use super::cable::Cable;
@@ -40,8 +40,6 @@ struct Memory {
     iommu: Iommu,
     faults: u32,
     gaps: std::collections::BTreeSet<Gap>,
-    /// The checks that have failed. A driver that breaks such a rule does so again and again.
-    misuses: std::collections::BTreeSet<&'static str>,
 }
 
 /// The chip's view of its host at one instant.
@@ -194,12 +192,6 @@ impl Bus for Instant<'_> {
 
     fn transmit(&mut self, frame: &[u8]) {
         self.host.sent.push(frame.to_vec().into());
-    }
-
-    fn misuse(&mut self, misuse: Misuse) {
-        if self.memory.misuses.insert(misuse.check()) {
-            Violation::new(misuse.check(), misuse.to_string()).report();
-        }
     }
 
     fn gap(&mut self, gap: Gap) {

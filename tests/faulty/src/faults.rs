@@ -104,4 +104,10 @@ faults! {
     NoReadBarrier = "no-read-barrier",
     WildRefill = "wild-refill",
     UnsetPointer = "unset-pointer",
+
+    EarlyReceiver = "early-receiver",
+    ReservedBits = "reserved-bits",
+    RequiredBits = "required-bits",
+    KeepSemaphore = "keep-semaphore",
+    FutilePoll = "futile-poll",
 }

@@ -10,6 +10,7 @@
 extern crate alloc;
 extern crate std;
 
+mod chip;
 mod deaths;
 mod faults;
 mod leaks;

@@ -15,7 +15,7 @@ use regs::em::{
 };
 
 use crate::queues::{Rx, Tx, has_sent};
-use crate::{Fault, choose_fault, leaks, locks, misuse, nvm, planted};
+use crate::{Fault, chip, choose_fault, leaks, locks, misuse, nvm, planted};
 
 const RING_SIZES: RingSizes = RingSizes {
     min: 64,
@@ -46,8 +46,15 @@ impl Faulty {
         self.registers.write(RCTL, 0);
         self.registers.write(TCTL, 0);
         sleep(SETTLE);
+        let is_82574 = self.port.id().device == DEVICE_ID_82574L;
+        if is_82574 {
+            chip::before_82574_reset(&self.registers);
+        }
         self.set_control(ctrl::RST);
         sleep(SETTLE);
+        if is_82574 {
+            chip::after_82574_reset(&self.registers);
+        }
     }
 
     fn set_control(&self, bits: u32) {
@@ -165,6 +172,7 @@ impl Driver for Faulty {
             self.lro_blocks.push(block);
         }
 
+        chip::plant_before_rings(&self.registers);
         // fault: truncated-ring, ring-too-long
         let mut base = tx.bus_address();
         if planted(Fault::TruncatedRing) {
@@ -182,6 +190,7 @@ impl Driver for Faulty {
         self.registers.write(RCTL, receiver);
         self.registers.write(TCTL, tctl::EN | tctl::PSP);
         self.set_control(ctrl::SLU);
+        chip::plant_in_init(&self.registers);
         Ok(())
     }
 

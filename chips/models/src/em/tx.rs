@@ -9,7 +9,6 @@ use super::dma::fetch;
 use super::statistics::SENT;
 use super::timers::Timer;
 use super::{Em, lacks};
-use crate::chip::check_tx_len;
 use crate::offload::{
     ChecksumField, FCS_LEN, FlagMasks, Segmentation, fcs, insert_checksum, insert_vlan, pad,
     segment,
@@ -216,7 +215,6 @@ impl Em {
         } else if packet.is_segmented() {
             self.send_segments(bus, &packet, descriptor);
         } else if !packet.bytes.is_empty() {
-            check_tx_len(bus, queue, "length", packet.bytes.len());
             let [transport, ip] = packet.checksums();
             for field in [transport, ip, legacy_checksum(descriptor)]
                 .into_iter()

@@ -16,6 +16,8 @@ const RING_INDEX: u32 = 0xFFFF;
 const WATERMARK: u32 = 0x8007_FFF0;
 const BUFFER_SIZE: u32 = 0x000F_FC00;
 const VLAN_TYPE: u32 = 0x8100;
+/// The reset value of `RDRXCTL.RSCFRSTSIZE`, as the report behind commit d3fc4610d820 of ixy.rs has it.
+const FIRST_RSC_BUFFER: u32 = 8 << rdrxctl::RSCFRSTSIZE.trailing_zeros();
 
 pub static MAP: LazyLock<Map> = LazyLock::new(Map::describe);
 
@@ -196,7 +198,7 @@ impl Map {
             self.add(rdt(queue), Role::RxSupply, 0, RING_INDEX);
             self.add(srrctl(queue), Role::RxSupply, 0x0402, ALL);
             self.add(rxdctl(queue), Role::RxControl(queue), 0, !rxdctl::SWFLSH);
-            self.store(dca_rxctrl(queue), relaxed, ALL);
+            self.store(dca_rxctrl(queue), relaxed | DCA_RXCTRL_MUST_CLEAR, ALL);
             self.store(rscctl(queue), 0, ALL).lacks = (rscctl::RSCEN, "receive coalescing (RSC)");
         }
         for class in 0..TRAFFIC_CLASSES {
@@ -204,7 +206,7 @@ impl Map {
             self.store(rxpbsize(class), size, BUFFER_SIZE);
         }
         self.store(RXCTRL, 0, rxctrl::RXEN | rxctrl::DMBYPS);
-        self.store(RDRXCTL, 0, !rdrxctl::DMAIDONE);
+        self.store(RDRXCTL, FIRST_RSC_BUFFER, !rdrxctl::DMAIDONE);
         self.store(QDE, 0, ALL).lacks = (1, "forced dropping (QDE)");
         self.store(VLNCTRL, VLAN_TYPE, ALL).lacks = (vlnctrl::CFIEN, "the CFI filter");
         self.store(EXVET, VLAN_TYPE << 16, ALL);

@@ -8,7 +8,6 @@ use regs::ixgbe::*;
 use super::transmit::Request;
 use super::{I82599, lacks};
 use crate::Bus;
-use crate::chip::check_tx_len;
 use crate::offload::{self, BadOffsets, ChecksumField, FCS_LEN, Segmentation};
 
 /// DPDK's `IXGBE_TX_MAX_SEG`: all of a frame's descriptors must fit on the chip.
@@ -111,7 +110,6 @@ impl I82599 {
             Ok(offloads) => offloads,
             Err(feature) => return lacks(bus, feature),
         };
-        check_tx_len(bus, queue, "PAYLEN", offloads.declared_len);
         let too_scattered = !offloads.segments && request.descriptors > MOST_DESCRIPTORS;
         if too_scattered || request.data.is_empty() || request.data.len() != offloads.declared_len {
             return;

@@ -13,7 +13,7 @@ use super::interrupts::Direction;
 use super::running::Running;
 use super::{I82599, lacks, set_bits};
 use crate::ring::Ring;
-use crate::{Bus, Misuse, Nanos};
+use crate::{Bus, Nanos};
 
 /// The most that PAYLEN and the header lengths can describe.
 const LONGEST_REQUEST: usize = (1 << 18) + 1024;
@@ -31,20 +31,6 @@ struct Queue {
     request: Request,
     /// The addresses of descriptors that await their write-back.
     finished: Vec<u64>,
-    /// The data descriptors since the last write-back was asked for.
-    unreported: usize,
-}
-
-impl Queue {
-    /// DPDK's commit 71f39b07b685 quotes this rule from Intel's specification update. Contexts are
-    /// not counted, since DPDK allows a packet 40 segments besides its context.
-    fn count_unreported(&mut self, bus: &mut dyn Bus, queue: usize) {
-        self.unreported += 1;
-        if self.unreported == TX_ON_CHIP_DESCRIPTORS {
-            let limit = TX_ON_CHIP_DESCRIPTORS;
-            bus.misuse(Misuse::ReportGap { queue, limit });
-        }
-    }
 }
 
 /// What the data descriptors up to an EOP ask for.
@@ -140,9 +126,6 @@ impl I82599 {
             self.execute(bus, queue, &mut state, descriptor);
             if reports_all != 0 || descriptor.cmd_type_len & txd_cmd::RS != 0 {
                 state.finished.push(address);
-                state.unreported = 0;
-            } else if descriptor.cmd_type_len & txd_cmd::DTYP_MASK == txd_cmd::DTYP_DATA {
-                state.count_unreported(bus, queue);
             }
         }
         if !state.finished.is_empty() {

@@ -35,6 +35,10 @@ pub const VENDOR_ID: u16 = 0x8086;
 pub const DEVICE_ID_SFP: u16 = 0x10FB;
 /// Every 82599 whose port is a plain SFP+ cage.
 pub const SFP_DEVICE_IDS: [u16; 6] = [DEVICE_ID_SFP, 0x1507, 0x1529, 0x154A, 0x154D, 0x1557];
+/// Those with no SFP+ cage.
+pub const OTHER_DEVICE_IDS: [u16; 10] = [
+    0x10F7, 0x10F8, 0x10F9, 0x10FC, 0x1514, 0x1517, 0x151C, 0x152A, 0x154F, 0x1558,
+];
 
 /// Queues in each direction.
 pub const QUEUES: usize = 128;

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use control::Bytes;
-use control::port::{Capabilities, Method, Packet};
+use control::port::{Capabilities, Method, Packet, Symptom};
 use etherparse::{
     IpFragOffset, IpHeaders, IpNumber, Ipv4Header, Ipv6Extensions, Ipv6FragmentHeader, Ipv6Header,
     Ipv6RawExtHeader, PacketBuilder, VlanId,
@@ -185,7 +185,12 @@ pub fn check(trial: &mut Trial<'_, '_>, kind: Kind, flows: &[Ends]) -> Step<()> 
         } else {
             suspect
         };
-        return trial.fail_on(frame, check, method, message);
+        let symptom = packet
+            .hash
+            .filter(|_| check == "filter/rss-queue")
+            .map(Symptom::WrongQueue);
+        let failed = trial.fail_on(frame, check, method, message);
+        return failed.map_err(|halt| trial.session.diagnose(trial.port, symptom, halt));
     }
     Ok(())
 }

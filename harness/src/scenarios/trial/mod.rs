@@ -175,7 +175,7 @@ impl Trial<'_, '_> {
             self.session.measured.memory.mounted =
                 crate::checks::leaks::memory_change(&self.census, &now);
         }
-        self.session.cite_encap()?;
+
         self.mounted.clear();
         self.session.doing = "the unmount";
         self.session.bench.control.tell(Request::Unmount)?;

@@ -55,20 +55,6 @@ fn short_frames_are_padded_on_request(mut running: Rig, #[case] off: u32, #[case
 }
 
 #[rstest]
-#[case(1, true)]
-#[case(13, true)]
-#[case(14, false)]
-fn less_than_a_header_is_a_misuse(mut running: Rig, #[case] len: usize, #[case] is_short: bool) {
-    running.post_plain(&frame(60)[..len]);
-    running.run(SETTLE);
-    let checks = Vec::from_iter(running.bus.misuses.iter().map(|misuse| misuse.check()));
-    assert_eq!(
-        checks,
-        Vec::from_iter(is_short.then_some("ring/short-frame"))
-    );
-}
-
-#[rstest]
 fn segments_match_an_independent_builder(mut running: Rig, #[values(false, true)] ipv6: bool) {
     let (packet, mut segments) = tso_case(ipv6, 30_000, 1448);
     let options = running.load_context(ipv6, 1448, 0x2005) | txd_olinfo::IXSM | txd_olinfo::TXSM;
@@ -114,28 +100,6 @@ fn a_threshold_reports_every_descriptor(mut running: Rig, #[case] level: u32, #[
     running.post(&frame(100), 50, 0, paylen(100));
     running.run(SETTLE);
     assert_eq!(running.is_done(TX_RING), all);
-}
-
-#[rstest]
-#[case(40, 0, false)]
-#[case(41, 0, true)]
-#[case(41, 1, false)]
-fn without_a_threshold_one_in_40_descriptors_must_report(
-    mut running: Rig,
-    #[case] descriptors: usize,
-    #[case] level: u32,
-    #[case] is_too_far: bool,
-) {
-    running.set(txdctl(0), level << txdctl::WTHRESH_SHIFT);
-    for _ in 0..2 {
-        running.post(&frame(2 * descriptors), 2, 0, paylen(2 * descriptors));
-        running.run(SETTLE);
-        let checks = Vec::from_iter(running.bus.misuses.drain(..).map(|misuse| misuse.check()));
-        assert_eq!(
-            checks,
-            Vec::from_iter(is_too_far.then_some("ring/report-gap"))
-        );
-    }
 }
 
 #[rstest]

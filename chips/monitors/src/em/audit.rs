@@ -1,0 +1,60 @@
+//! The settings of a chip that is at work.
+//!
+//! The 82574's are those of `e1000_initialize_hw_bits_82571` in Linux and DPDK, and of Linux's
+//! `e1000_configure_msix` and DPDK's `eth_em_rx_init`.
+
+use regs::em::*;
+
+use crate::required::{Required, must_clear, must_set};
+use crate::rings::Rings;
+use crate::state::Seen;
+use crate::{Direction, Severity};
+
+const ERRATUM: &str = "on the 82574";
+
+#[rustfmt::skip]
+const I82574: [(u32, Required); 9] = [
+    (txdctl(0), must_set("bit 22", txdctl::COUNT_DESC, ERRATUM)),
+    (txdctl(1), must_set("bit 22", txdctl::COUNT_DESC, ERRATUM)),
+    (tarc(0), must_set("bit 26", tarc::ERRATUM_SET, ERRATUM)),
+    (tarc(0), must_clear("bits 30:27", tarc::ERRATUM_CLEAR, ERRATUM).right_after_reset()),
+    (CTRL, must_clear("bit 29", ctrl::ERRATUM_CLEAR, ERRATUM).right_after_reset()),
+    (CTRL_EXT, must_set("bit 22", ctrl_ext::ERRATUM_SET, ERRATUM)),
+    (CTRL_EXT, must_clear("bit 23", ctrl_ext::ERRATUM_CLEAR, ERRATUM).right_after_reset()),
+    (GCR, must_set("bit 22", gcr::ERRATUM_SET, ERRATUM)),
+    (GCR2, must_set("bit 0", gcr2::ERRATUM_SET, "against unreliable PCIe completions, which hang TX")),
+];
+
+#[rustfmt::skip]
+const WITH_MSIX: [(u32, Required); 2] = [
+    (RFCTL, must_set("ACK_DIS", rfctl::ACK_DIS, "against spurious interrupts with MSI-X")),
+    (CTRL_EXT, must_set("PBA_CLR", ctrl_ext::PBA_CLR, "with MSI-X").always(Severity::Warning)),
+];
+
+pub fn audit(seen: &mut Seen<'_>, rings: &Rings, is_82574: bool) {
+    let Some(started) = rings.started(Direction::Tx) else {
+        return;
+    };
+    if is_82574 {
+        let msix = WITH_MSIX.iter().filter(|_| seen.shadow().value(IVAR) != 0);
+        for (offset, rule) in Vec::from_iter(I82574.iter().chain(msix)) {
+            rule.check(seen, *offset, Some(started));
+        }
+    }
+    let shadow = seen.shadow();
+    let (low, high) = (shadow.value(FCRTL), shadow.value(FCRTH) & fcrth::RTH);
+    let buffer = shadow.known(PBA).map(|split| (split & pba::RXA_MASK) << 10);
+    let sizes = shadow.value(RCTL) & (rctl::BSEX | rctl::SZ_MASK);
+    if high != 0 && low & fcrtl::XONE != 0 && low & fcrtl::RTL > high {
+        let problem = "XON would be sent at a higher fill than XOFF";
+        seen.bad_value(Severity::Error, &[FCRTL, FCRTH], problem);
+    }
+    if buffer.is_some_and(|bytes| high > bytes) {
+        let problem = "the receive buffer overflows before XOFF is sent";
+        seen.bad_value(Severity::Error, &[FCRTH, PBA], problem);
+    }
+    if sizes == rctl::BSEX {
+        let problem = "with BSEX, a BSIZE of 0 names no size";
+        seen.bad_value(Severity::Error, &[RCTL], problem);
+    }
+}

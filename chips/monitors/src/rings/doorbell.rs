@@ -1,0 +1,154 @@
+//! What a tail hands over.
+
+use regs::em::TxDescriptor;
+
+use super::{DESCRIPTOR_SIZE, Queue, Ring, Rings};
+use crate::frames::Descriptor;
+use crate::state::{Rules, Seen};
+use crate::table::Part;
+use crate::{Buffer, Direction, Finding, RingInUse};
+
+/// The bits of a ring's length: a multiple of 128 bytes, below 1 MiB.
+const LENGTH_BITS: u32 = 0x000f_ff80;
+
+impl Rings {
+    /// Gives the chip what lies before the tail, if the queue is enabled.
+    pub(super) fn ring_doorbell(
+        &mut self,
+        seen: &mut Seen<'_>,
+        rules: &mut dyn Rules,
+        queue: Queue,
+    ) {
+        let ring = self.rings.entry(queue).or_default();
+        let tail = queue.tail(seen.shadow()).map_or(0, |tail| tail.value);
+        let slots = queue.slots(seen.shadow());
+        // A ring's registers may be written in any order before it is enabled.
+        if ring.enabled.is_none() || tail == ring.next || seen.state.is_blind() {
+            return;
+        }
+        if !ring.is_used && !check_geometry(seen, queue, self.alignment) {
+            return;
+        }
+        for (part, index) in [(Part::Tail, tail), (Part::Head, ring.next)] {
+            if index >= slots {
+                return report_range(seen, queue, part, index);
+            }
+        }
+        ring.is_used = true;
+        if seen.state.is_master {
+            self.has_run = true;
+            take(seen, queue, ring);
+        }
+        hand_over(seen, rules, queue, ring, tail);
+    }
+}
+
+fn report_range(seen: &mut Seen<'_>, queue: Queue, part: Part, index: u32) {
+    let (register, length) = (
+        seen.register(queue.offset(part)),
+        queue.offset(Part::Length),
+    );
+    let message = format!(
+        "{register} is set to {index}, but {} gives {queue} only the slots 0 to {}",
+        seen.register(length),
+        queue.slots(seen.shadow()).saturating_sub(1)
+    );
+    let finding = Finding::error("ring/tail-range", register.row.name, message)
+        .at("written here", seen.shadow().site(register.offset))
+        .at("the ring's length is set here", seen.shadow().site(length));
+    seen.report(finding);
+}
+
+/// Returns whether the ring is one that the chip can use.
+fn check_geometry(seen: &mut Seen<'_>, queue: Queue, alignment: u32) -> bool {
+    let [base, length] = [Part::BaseLow, Part::Length].map(|part| queue.offset(part));
+    let (offset, problem) = match [base, length].map(|offset| seen.shadow().value(offset)) {
+        [_, 0] => (length, "gives it no slots".into()),
+        [_, len] if len & !LENGTH_BITS != 0 => (length, "is no multiple of 128 below 1 MiB".into()),
+        [low, _] if low % alignment != 0 => (base, format!("is no multiple of {alignment}")),
+        _ => return true,
+    };
+    let (register, shadow) = (seen.register(offset), seen.shadow());
+    let message = format!(
+        "{queue} is given descriptors, but {register} is {:#x}, which {problem}",
+        shadow.value(offset)
+    );
+    let finding = Finding::error("ring/geometry", register.row.name, message)
+        .at("written here", shadow.site(offset))
+        .at(
+            "the tail is moved here",
+            shadow.site(queue.offset(Part::Tail)),
+        );
+    seen.report(finding);
+    false
+}
+
+fn take(seen: &Seen<'_>, queue: Queue, ring: &mut Ring) {
+    if ring.taken.is_some() {
+        return;
+    }
+    let shadow = seen.shadow();
+    let [low, high, length] = [Part::BaseLow, Part::BaseHigh, Part::Length].map(|part| {
+        let offset = queue.offset(part);
+        (seen.register(offset), shadow.value(offset))
+    });
+    let site = |offset| shadow.site(offset).unwrap_or_else(|| seen.host.site());
+    let base = *ring.taken.insert(queue.base(shadow));
+    seen.host.ring_taken(&RingInUse {
+        base,
+        len: length.1.into(),
+        programmed: site(low.0.offset),
+        sized: site(length.0.offset),
+        registers: format_args!(
+            "{} is {:#x}, {} is {:#x}, and {} is {:#x}",
+            high.0, high.1, low.0, low.1, length.0, length.1
+        ),
+    });
+}
+
+fn hand_over(seen: &mut Seen<'_>, rules: &mut dyn Rules, queue: Queue, ring: &mut Ring, tail: u32) {
+    let (base, slots) = (queue.base(seen.shadow()), queue.slots(seen.shadow()));
+    let register = seen.register(queue.offset(Part::Tail));
+    let (mut slot, mut last) = (std::mem::replace(&mut ring.next, tail), None);
+    let rx_len = match queue.direction {
+        Direction::Rx => rules.rx_buffer_size(seen.shadow(), queue.index),
+        Direction::Tx => None,
+    };
+    while slot != tail {
+        let at = base.wrapping_add((slot * DESCRIPTOR_SIZE).into());
+        // Whoever knows the memory reports a ring that is not there.
+        let Some(bytes) = seen.host.descriptor(at) else {
+            ring.lap = Default::default();
+            return;
+        };
+        let words: TxDescriptor = zerocopy::transmute!(bytes);
+        let mut len = rx_len;
+        if queue.direction == Direction::Tx {
+            let descriptor = last.insert(Descriptor {
+                queue: queue.index,
+                slot,
+                at,
+                words,
+            });
+            ring.lap.add(descriptor);
+            len = rules.lint(seen, descriptor);
+        }
+        if let Some(len) = len {
+            seen.host.buffer_posted(&Buffer {
+                descriptor: at,
+                address: words.address,
+                len,
+                direction: queue.direction,
+                handed_by: format_args!(
+                    "{register} = {tail} hands over slot {slot} of {queue}, with {len} bytes at {:#x}",
+                    words.address
+                ),
+            });
+        }
+        slot = (slot + 1) % slots;
+    }
+    if let Some(last) = last {
+        rules.gatherer(queue.index).check_whole(seen, &last);
+        ring.lap.check(seen, register, tail, slots);
+    }
+}
