@@ -8,6 +8,7 @@ mod fault;
 mod filter;
 mod link;
 mod lro;
+mod monitor;
 mod offload;
 mod random;
 mod replay;

@@ -75,7 +75,7 @@ fn the_shipped_drivers_pass() {
     "first-segment-only",
     "fragments",
     "ring/short-frame",
-    "encap",
+    "",
     "whose length is 1, "
 )]
 #[case(

@@ -219,9 +219,9 @@ fn a_chip_that_is_not_stopped_reaches_for_the_frameworks_freed_ring() {
     for result in run("no-stop", 2).exits(1).results() {
         assert_eq!(
             checks(result),
-            ["dma/bus-master-left-on", "dma/freed-while-owned"]
+            ["dma/freed-while-owned", "dma/bus-master-left-on"]
         );
-        let [left_on, freed] = [0, 1].map(|index| &result["findings"][index]);
+        let [freed, left_on] = [0, 1].map(|index| &result["findings"][index]);
         assert_eq!(left_on["site"], faulty::site("bus-master-left-on"));
         assert_eq!(freed["site"], faulty::site("no-stop"));
         assert_contains(text(&freed["message"]), "RX ring 0");

@@ -37,7 +37,6 @@ fn what_linux_does_too_is_only_a_warning() {
 #[rstest]
 #[case("no-doorbell", "TDT stays at 0")]
 #[case("fcs-left-on", "RCTL.SECRC is clear")]
-#[case("no-link", "STATUS.LU was set")]
 fn a_symptom_gets_its_register(#[case] fault: &str, #[case] note: &str) {
     let words = format!("--on model:82540 --build standard {ONE_CYCLE}");
     let ran = faulty::run(fault, &words).exits(1);

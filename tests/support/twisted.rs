@@ -29,10 +29,26 @@ pub fn for_a_live_stack(twist: &str) -> String {
     format!("{},twist={}", module.display(), number::number(twist))
 }
 
+/// Twists that the monitor sees before any symptom: each with a scenario, and the monitor's check.
+pub const SEEN_BY_THE_MONITOR: [[&str; 3]; 7] = [
+    ["renegotiates", "link/flaps", "chip/semaphore-missing"],
+    ["always-sends-pause", "link/pause", "chip/bad-value"],
+    ["context-outlives-reset", "offload/contexts", "ring/context"],
+    ["tso-counts-its-headers", "offload/tso", "ring/context"],
+    ["tail-is-ring-size", "traffic/full-rings", "ring/tail-range"],
+    ["index-mask", "traffic/rings", "ring/descriptor"],
+    ["16-bit-ring-length", "traffic/rings", "ring/geometry"],
+];
+
 /// Expects a scenario to catch a twist in both builds on the 82574, with this as its one finding.
 /// That must cite the driver's `method`, unless that is empty. Gives the standard build's finding.
 pub fn assert_caught(twist: &str, scenario: &str, check: &str, method: &str) -> Value {
-    let ran = run(twist, &format!("--on model:82574 --scenario {scenario}")).exits(1);
+    let mut words = format!("--on model:82574 --scenario {scenario}");
+    // The scenario must also catch it on a chip that has no monitor.
+    for [.., check] in SEEN_BY_THE_MONITOR.iter().filter(|seen| seen[0] == twist) {
+        words += &format!(" --allow {check}=planted");
+    }
+    let ran = run(twist, &words).exits(1);
     assert_eq!(ran.results().len(), 2);
     for result in ran.results() {
         assert_eq!(checks(result), [check]);

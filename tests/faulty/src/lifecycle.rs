@@ -65,6 +65,7 @@ impl Faulty {
     fn give_ring(&self, first: u32, base: u64, size: usize) {
         let values = [base as u32, (base >> 32) as u32, size as u32, 0, 0];
         for (offset, value) in [0, 4, 8, 0x10, 0x18].into_iter().zip(values) {
+            // fault: truncated-ring, ring-too-long, free-live-ring
             self.registers.write(first + offset, value);
         }
     }
