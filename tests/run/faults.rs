@@ -215,7 +215,7 @@ fn an_lro_block_for_each_init_shows_at_the_second() {
 }
 
 #[test]
-fn a_chip_that_is_not_stopped_reaches_for_the_frameworks_freed_ring() {
+fn a_chip_that_is_not_stopped_is_found_before_it_reaches_for_freed_memory() {
     for result in run("no-stop", 2).exits(1).results() {
         assert_eq!(
             checks(result),

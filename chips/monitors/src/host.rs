@@ -79,6 +79,8 @@ pub struct RingInUse<'a> {
     pub len: u64,
     /// Where the low half of its address was written.
     pub programmed: Site,
+    /// Where the high half was.
+    pub programmed_high: Site,
     /// Where its length was written.
     pub sized: Site,
     /// The registers and their values.

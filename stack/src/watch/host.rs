@@ -91,9 +91,16 @@ impl Host for Surroundings {
         if let Some(mut violation) = self.domain.ring_enabled(ring.base, ring.len) {
             let place = match violation.check {
                 "dma/ring-overrun" => ("its length is programmed here", ring.sized),
+                "dma/truncated-address" => {
+                    ("the high half is programmed here", ring.programmed_high)
+                }
                 _ => ("its address is programmed here", ring.programmed),
             };
-            violation.places.insert(0, (place.0, trace(place.1).into()));
+            // A ring that has been freed may have been programmed rightly.
+            let rank = usize::from(violation.check == "dma/freed-while-owned");
+            violation
+                .places
+                .insert(rank, (place.0, trace(place.1).into()));
             self.tell("a ring", violation.note(ring.registers.to_string()));
         }
     }

@@ -181,7 +181,6 @@ impl Driver for Faulty {
         }
         let laps = if planted(Fault::RingTooLong) { 2 } else { 1 };
         self.give_ring(tdbal(0), base, laps * tx.size());
-        // fault: no-stop
         self.give_ring(rdbal(0), rx.bus_address(), rx.size());
 
         let mut receiver = rctl::EN | rctl::BAM | rctl::SZ_2048;
@@ -195,6 +194,7 @@ impl Driver for Faulty {
         Ok(())
     }
 
+    // fault: no-stop
     fn stop(&mut self) {
         if planted(Fault::NoStop) {
             return;

@@ -98,6 +98,7 @@ fn take(seen: &Seen<'_>, queue: Queue, ring: &mut Ring) {
         base,
         len: length.1.into(),
         programmed: site(low.0.offset),
+        programmed_high: site(high.0.offset),
         sized: site(length.0.offset),
         registers: format_args!(
             "{} is {:#x}, {} is {:#x}, and {} is {:#x}",
