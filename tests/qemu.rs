@@ -66,6 +66,7 @@ fn each_family_passes_on_a_real_clock(#[case] run: fn(&str) -> Ran, #[case] word
         "lro/runs",
         "link/media",
         "stats/traffic",
+        "fault/descriptors",
     ];
     let scenarios = sample.join(" --scenario ");
     let ran = run(&format!(

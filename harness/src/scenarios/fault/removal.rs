@@ -107,6 +107,11 @@ pub fn killed_owner(trial: &mut Trial<'_, '_>) -> Step<()> {
         load.start(trial)?;
         load.watch(trial)?;
         trial.inject(Fault::OwnerDeath, When::Now)?;
+        // QEMU's e1000 tries to store frames without bus mastering, which would pass for stale DMA.
+        if !trial.wire().is_in_virtual_time {
+            trial.flood_in(Vec::new(), Duration::ZERO)?;
+            trial.sleep(TICK)?;
+        }
         succeed(&mut patient, trial)?;
         load.start(trial)?;
         load.watch(trial)?;
