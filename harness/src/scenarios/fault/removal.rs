@@ -132,6 +132,7 @@ fn succeed(patient: &mut Patient, trial: &mut Trial<'_, '_>) -> Step<()> {
             halt => halt,
         })?;
     }
+    trial.session.bench.collect_dma_faults()?;
     patient.stage = Stage::Down;
     if tolerate(trial.set_up(true))?.is_some() {
         trial.set_up(false)?;
