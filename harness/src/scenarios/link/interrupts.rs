@@ -108,12 +108,14 @@ pub fn expect_gap_kept(trial: &mut Trial<'_, '_>, check: &str) -> Step<()> {
 pub fn expect_prompt(trial: &mut Trial<'_, '_>) -> Step<()> {
     trial.need_peer_to("time a frame", |peer| peer.is_in_virtual_time)?;
     let gap = Duration::from_micros(trial.settings().interrupt_gap.into());
+    // One reading of the time may itself have waited, for a tick or a link check that holds the port.
+    let mut was_late = false;
     for _ in 0..4 {
         let frame = trial.raw(trial.inbound(), MIN_FRAME);
         let (start, _) = reading(trial)?;
         trial.pass_in(std::slice::from_ref(&frame))?;
         let time = reading(trial)?.0 - start;
-        if time > 2 * gap + SLACK {
+        if time > 2 * gap + SLACK && std::mem::replace(&mut was_late, true) {
             let message = format!(
                 "{} passes a frame up after {} µs, though its interrupts are to be only {} µs apart",
                 trial.interface().name,

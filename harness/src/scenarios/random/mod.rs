@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 use control::stack::Request;
 
 pub use self::action::Sequence;
+use self::draw::Dealer;
 pub use self::file::{EXTENSION, Replay};
 use self::shrink::Verdict;
 use self::stage::{Failure, Stage};
@@ -68,9 +69,10 @@ impl Effort {
 pub fn run(session: &mut Session<'_>) -> Result<()> {
     let is_virtual = session.bench.wires[0].abilities().is_in_virtual_time;
     let effort = Effort::new(is_virtual, session.options.thorough);
-    let mut random = fastrand::Rng::with_seed(session.options.seed);
+    let seed = session.options.seed;
     let mut stage = Stage::new(session, false);
     let mut failure = stage.survey()?;
+    let mut dealer = Dealer::new(seed, stage.limits.clone(), is_virtual);
     for number in 0..effort.sequences {
         if failure.is_some() || stage.is_over() {
             break;
@@ -81,8 +83,7 @@ pub fn run(session: &mut Session<'_>) -> Result<()> {
             });
             break;
         }
-        let sequence = draw::sequence(&mut random, &stage.limits, effort.steps, is_virtual);
-        failure = stage.play(&sequence)?;
+        failure = stage.play(&dealer.sequence(effort.steps))?;
     }
     if let Some(failure) = failure {
         let sequence = shrink_and_report(&mut stage, failure, &effort, is_virtual);

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use rstest::rstest;
 
 use super::action::{Action, Sequence};
-use super::draw;
+use super::draw::Dealer;
 use super::file::Replay;
 use super::shrink::{Verdict, shrink};
 use super::verbs::VERBS;
@@ -31,12 +31,7 @@ fn limits(capabilities: Capabilities) -> Interface {
 }
 
 fn drawn(seed: u64, length: usize) -> Sequence {
-    draw::sequence(
-        &mut Rng::with_seed(seed),
-        &limits(Capabilities::all()),
-        length,
-        true,
-    )
+    Dealer::new(seed, limits(Capabilities::all()), true).sequence(length)
 }
 
 fn lines(sequence: &Sequence) -> Vec<String> {
@@ -197,12 +192,7 @@ fn every_step_is_drawn_but_only_for_a_driver_that_declares_what_it_needs() {
         );
     }
     for seed in 0..60 {
-        let bare = draw::sequence(
-            &mut Rng::with_seed(seed),
-            &limits(Capabilities::LRO),
-            60,
-            true,
-        );
+        let bare = Dealer::new(seed, limits(Capabilities::LRO), true).sequence(60);
         for line in lines(&bare) {
             assert!(
                 line.parse::<Action>().unwrap().verb.needs.is_empty(),

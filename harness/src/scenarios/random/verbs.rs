@@ -170,16 +170,16 @@ pub const VERBS: &[Verb] = &[
     ]),
     verb("unmount", Control, 1, changes::unmount, &[]),
     verb("up", Control, 1, changes::up, &[]),
-    verb("down", Control, 5, changes::down, &[]),
-    verb("suspend", Control, 3, changes::suspend, &[]).needs(Can::SUSPEND),
+    verb("down", Control, 4, changes::down, &[]),
+    verb("suspend", Control, 4, changes::suspend, &[]).needs(Can::SUSPEND),
     verb("resume", Control, 0, changes::resume, &[]).needs(Can::SUSPEND),
-    verb("cable", World, 5, changes::cable, &[Field::word("", &["out", "in"])]),
+    verb("cable", World, 3, changes::cable, &[Field::word("", &["out", "in"])]),
 
     verb("mtu", Control, 6, changes::mtu, &[Field::number("", 68, 65_535, 1500, mtu)]),
-    verb("enable", Control, 5, changes::enable, &[SWITCH.drawn_by(|random, limits| switch(random, limits, Can::VLAN_FILTER))]),
+    verb("enable", Control, 6, changes::enable, &[SWITCH.drawn_by(|random, limits| switch(random, limits, Can::VLAN_FILTER))]),
     verb("disable", Control, 6, changes::disable, &[SWITCH.drawn_by(|random, limits| switch(random, limits, Can::SWITCHES.difference(Can::OFF_AT_FIRST)))]),
-    verb("address", Control, 2, changes::address, &[Field::word("", &["factory", "new"]).drawn_by(|random, _| pick(random, &[0, 1, 1]))]).needs(Can::FILTERS),
-    verb("rss", Control, 2, changes::rss, &[Field::word("", &["table", "key"])]).needs(Can::RSS),
+    verb("address", Control, 3, changes::address, &[Field::word("", &["factory", "new"]).drawn_by(|random, _| pick(random, &[0, 1, 1]))]).needs(Can::FILTERS),
+    verb("rss", Control, 3, changes::rss, &[Field::word("", &["table", "key"])]).needs(Can::RSS),
     verb("media", Control, 2, changes::media, &[MEDIUM.drawn_by(medium)]),
     verb("flow-control", Control, 2, changes::flow_control, &[Field::word("", &["off", "obey", "send", "both"])]).needs(Can::FLOW_CONTROL),
     verb("moderation", Control, 2, changes::moderation, &[
@@ -188,21 +188,21 @@ pub const VERBS: &[Verb] = &[
 
     verb("promiscuous", Control, 3, changes::promiscuous, &[ON]).needs(Can::FILTERS),
     verb("all-multicast", Control, 2, changes::all_multicast, &[ON]).needs(Can::FILTERS),
-    verb("unicast", Control, 3, changes::unicast, &[Field::number("", 0, 4096, 0, |random, limits| list_length(random, limits.unicast_filters)), KEEP]).needs(Can::FILTERS),
-    verb("multicast", Control, 3, changes::multicast, &[Field::number("", 0, 4096, 0, |random, limits| list_length(random, limits.multicast_filters)), KEEP]).needs(Can::FILTERS),
+    verb("unicast", Control, 4, changes::unicast, &[Field::number("", 0, 4096, 0, |random, limits| list_length(random, limits.unicast_filters)), KEEP]).needs(Can::FILTERS),
+    verb("multicast", Control, 4, changes::multicast, &[Field::number("", 0, 4096, 0, |random, limits| list_length(random, limits.multicast_filters)), KEEP]).needs(Can::FILTERS),
     verb("vlans", Control, 3, changes::vlans, &[Field::number("", 0, 4096, 0, |random, _| list_length(random, 64)), KEEP]).needs(Can::VLAN_FILTER),
 
-    verb("interrupts", Control, 4, changes::interrupts, &[Field::word("", &["served", "held"]).drawn_by(|random, _| pick(random, &[0, 1, 1]))]),
-    verb("sleep", World, 5, changes::sleep, &[Field::time("", 1, 60_000_000, 1, |random, _| scattered(random, 1, 4_000_000))]),
-    verb("delay", World, 3, faults::delay, &[
+    verb("interrupts", Control, 3, changes::interrupts, &[Field::word("", &["served", "held"]).drawn_by(|random, _| pick(random, &[0, 1, 1]))]),
+    verb("sleep", World, 4, changes::sleep, &[Field::time("", 1, 60_000_000, 1, |random, _| scattered(random, 1, 4_000_000))]),
+    verb("delay", World, 2, faults::delay, &[
         Field::word("", &["handlers", "tasks", "locks"]),
         Field::time("time", 1, 500_000, 1000, |random, _| scattered(random, 4, 60_000)),
     ]),
     verb("await-link", Control, 1, changes::await_link, &[]),
 
-    verb("fail-call", World, 3, faults::fail_call, &[Field::number("", 1, 1_000_000, 1, |random, _| scattered(random, 1, 500))]),
+    verb("fail-call", World, 2, faults::fail_call, &[Field::number("", 1, 1_000_000, 1, |random, _| scattered(random, 1, 500))]),
     verb("run-dry", World, 1, faults::run_dry, &[AFTER]),
-    verb("spurious", World, 2, faults::spurious, &[AFTER]),
+    verb("spurious", World, 1, faults::spurious, &[AFTER]),
     verb("lose-interrupts", World, 1, faults::lose_interrupts, &[Field::number("", 1, 1000, 1, |random, _| scattered(random, 1, 8))]),
     verb("hang-transmitter", Control, 1, faults::hang_transmitter, &[]),
     verb("keep-semaphore", World, 1, faults::keep_semaphore, &[
@@ -210,7 +210,7 @@ pub const VERBS: &[Verb] = &[
         Field::time("time", 1, 60_000_000, 1000, |random, _| scattered(random, 100, 4_000_000)),
         AFTER.drawn_by(|random, _| scattered(random, 1, 16) - 1),
     ]),
-    verb("fail-hardware", World, 3, faults::fail_hardware, &[
+    verb("fail-hardware", World, 2, faults::fail_hardware, &[
         Field::word("", &[
             "phy-error", "phy-timeout", "module-silent", "nvm-timeout", "nvm-checksum", "nvm-load", "reset",
             "master-disable", "queue-enable", "queue-disable", "link-restart", "receiver-drain",
@@ -224,29 +224,29 @@ pub const VERBS: &[Verb] = &[
     verb("flood-in", World, 2, loose::flood_in, &[SIZE, GAP]),
     verb("flood-out", Control, 2, loose::flood_out, &[SIZE, GAP]),
     verb("end-floods", World, 0, loose::end_floods, &[]),
-    verb("post-in", World, 4, loose::post_in, &[MANY, SIZE]),
-    verb("post-out", Control, 4, loose::post_out, &[MANY, SIZE, QUEUE, PIECES]),
+    verb("post-in", World, 3, loose::post_in, &[MANY, SIZE]),
+    verb("post-out", Control, 3, loose::post_out, &[MANY, SIZE, QUEUE, PIECES]),
     verb("xoff", Control, 1, loose::xoff, &[Field::number("", 0, 1000, 0, |random, _| scattered(random, 1, 1000))]),
 
-    verb("send", Judge, 3, frames::send, &[COUNT, Field::number("size", 14, 65_535, 60, |random, limits| if random.u8(..8) == 0 { random.u32(14..60) } else { size(random, limits) }), QUEUE, PIECES]),
-    verb("receive", Judge, 4, frames::receive, &[COUNT, SIZE]),
+    verb("send", Judge, 1, frames::send, &[COUNT, Field::number("size", 14, 65_535, 60, |random, limits| if random.u8(..8) == 0 { random.u32(14..60) } else { size(random, limits) }), QUEUE, PIECES]),
+    verb("receive", Judge, 1, frames::receive, &[COUNT, SIZE]),
     verb("burst-out", Judge, 1, frames::burst_out, &[MANY, SIZE, QUEUE, PIECES]),
     verb("burst-in", Judge, 1, frames::burst_in, &[MANY, SIZE]),
-    verb("damaged", Judge, 1, frames::damaged, &[Field::word("", &["fcs", "runt", "giant"])]),
-    verb("send-ip", Judge, 4, offloads::send, &[COUNT, SIZE, QUEUE, PIECES, IP, TAG_OUT]),
-    verb("tso", Judge, 3, offloads::tso, &[
+    verb("damaged", Judge, 2, frames::damaged, &[Field::word("", &["fcs", "runt", "giant"])]),
+    verb("send-ip", Judge, 2, offloads::send, &[COUNT, SIZE, QUEUE, PIECES, IP, TAG_OUT]),
+    verb("tso", Judge, 2, offloads::tso, &[
         Field::number("", 1, 64, 1, |random, _| random.u32(1..=3)),
         Field::number("size", 65, 65_535, 1500, |random, _| scattered(random, 256, 32_000)),
         QUEUE, PIECES, IP, TAG_OUT,
         Field::number("mss", 64, 16_000, 1000, |random, _| scattered(random, 128, 4000)),
     ]),
-    verb("receive-ip", Judge, 3, offloads::receive, &[COUNT, SIZE, IP, TAG_IN]),
+    verb("receive-ip", Judge, 1, offloads::receive, &[COUNT, SIZE, IP, TAG_IN]),
     verb("stream", Judge, 2, offloads::stream, &[COUNT, SIZE, IP, TAG_IN]),
 
-    verb("check-filters", Judge, 4, checks::filters, &[]),
-    verb("check-flows", Judge, 2, checks::flows, &[]),
-    verb("check-link", Judge, 2, checks::link, &[]),
-    verb("check-counters", Judge, 2, checks::counters, &[]).needs(Can::STATISTICS),
+    verb("check-filters", Judge, 1, checks::filters, &[]),
+    verb("check-flows", Judge, 1, checks::flows, &[]),
+    verb("check-link", Judge, 1, checks::link, &[]),
+    verb("check-counters", Judge, 1, checks::counters, &[]).needs(Can::STATISTICS),
     verb("check-moderation", Judge, 1, checks::moderation, &[]).needs(Can::MODERATION),
     verb("check-pause", Judge, 1, checks::pause, &[]).needs(Can::FLOW_CONTROL),
 ];

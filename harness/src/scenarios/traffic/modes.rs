@@ -96,7 +96,11 @@ pub fn await_loop(trial: &mut Trial<'_, '_>) -> Step<()> {
         trial.transmit(0, vec![probe.clone().into()])?;
         for _ in 0..MARKER_TRIES {
             let packets = trial.received(PATIENCE / MARKER_TRIES)?;
-            if packets.iter().any(|packet| packet.bytes == probe) {
+            // It may come with its FCS.
+            if packets
+                .iter()
+                .any(|packet| packet.bytes.starts_with(&probe))
+            {
                 return Ok(());
             } else if packets.is_empty() {
                 break;
