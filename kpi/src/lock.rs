@@ -64,7 +64,7 @@ impl<T> Mutex<T> {
         })
     }
 
-    /// Ranks a new lock. The lock tracer reports a ranked lock that is taken under one whose rank
+    /// Ranks a new lock. Diag reports a ranked lock that is taken under one whose rank
     /// is not lower.
     #[must_use]
     pub fn ranked(self, rank: u16) -> Self {

@@ -7,7 +7,7 @@ pub use abi::net::{
 };
 use abi::{Handle, Slice};
 
-use crate::module::{Object, create, services};
+use crate::module::{Object, create, keep_frame, services};
 use crate::{Errno, Port, Result};
 
 /// What to receive, besides broadcast and the address in the settings.
@@ -57,9 +57,11 @@ impl Drop for Mbuf {
 
 impl Port {
     /// Passes a received frame up.
+    #[inline(always)]
     pub fn input(&self, frame: Mbuf) {
         // SAFETY: `self` holds a reference, and the mbuf is given away.
-        unsafe { (services().net.input)(self.0.0, frame.into_handle()) }
+        unsafe { (services().net.input)(self.0.0, frame.into_handle()) };
+        keep_frame(());
     }
 
     /// Has [`Driver::link`](crate::iflib::Driver::link) called soon, if the interface is up.

@@ -44,3 +44,23 @@ impl Held {
         }
     }
 }
+
+#[cfg(test)]
+#[allow(unsafe_code)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_packet_that_changes_under_its_owner_is_found() {
+        let held = Held::default();
+        held.set_holding(true);
+        let packets = [(); 3].map(|()| Mbuf::from_bytes(&[1; 60]).unwrap());
+        let second = packets[1].buffers().next().unwrap();
+        packets.into_iter().for_each(|packet| held.offer(packet));
+        // SAFETY: the buffer is held, and nothing refers to it now.
+        unsafe { second.cast::<u8>().write(2) };
+        held.set_holding(false);
+        let [found] = kern::violation::take().try_into().unwrap();
+        assert!(found.message.starts_with("packet 2 of 3 changed"));
+    }
+}

@@ -4,7 +4,7 @@
 mod support;
 
 mod fault;
-
+mod failures;
 mod filter;
 mod link;
 mod lro;

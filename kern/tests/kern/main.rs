@@ -3,10 +3,14 @@
 // Tests misuse memory as faulty drivers do, within bounds that they control.
 #![allow(unsafe_code)]
 
+mod deadlocks;
+mod fail_points;
 mod locks;
 mod malloc;
 mod scheduler;
 mod sysctl;
+#[cfg(feature = "diag")]
+mod witness;
 mod work;
 mod zones;
 

@@ -43,7 +43,8 @@ impl Driver for Twisted {
         choose_twist()?;
         let registers = Arc::new(port.map_bar(0)?);
         twist().before_attach(&registers)?;
-        let (em, mut config) = Em::attach(port)?;
+        let (em, mut config) = Em::attach(port.clone())?;
+        twist().after_attach(&port, &registers)?;
         twist().config(&mut config);
         Ok((Self { em, registers }, config))
     }

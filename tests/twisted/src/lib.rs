@@ -9,8 +9,10 @@ extern crate alloc;
 
 mod driver;
 mod fault;
+mod failures;
 mod filter;
 mod growth;
+mod lifetimes;
 mod link;
 mod lro;
 mod modes;
@@ -24,7 +26,7 @@ use core::sync::atomic::{AtomicUsize, Ordering};
 
 use kpi::iflib::{Causes, Config, RxPacket, Settings, TxPacket};
 use kpi::net::{Filters, Link, Statistics};
-use kpi::{Bar, Result, error};
+use kpi::{Bar, Port, Result, error};
 
 use crate::driver::{RxDescriptors, TxDescriptors};
 use crate::number::number;
@@ -38,6 +40,9 @@ trait Twist: Sync {
         Ok(())
     }
     fn config(&self, config: &mut Config) {}
+    fn after_attach(&self, port: &Port, registers: &Bar) -> Result<()> {
+        Ok(())
+    }
     fn before_init(&self, settings: &mut Settings) {}
     /// Returns whether the start fails.
     fn fails_init(&self, settings: &Settings) -> bool {
@@ -92,6 +97,8 @@ fn all() -> impl Iterator<Item = &'static (&'static str, &'static dyn Twist)> {
         traffic::ALL,
         modes::ALL,
         growth::ALL,
+        failures::ALL,
+        lifetimes::ALL,
         offload::ALL,
         filter::ALL,
         lro::ALL,
