@@ -18,7 +18,7 @@ fn the_shipped_drivers_pass_and_each_sweep_fails_something() {
     let ran = run(&format!("--on model --build diag {SCENARIOS}")).exits(0);
     for result in ran.results() {
         assert_eq!(result["outcome"], "pass");
-        assert!(result.get("skipped_cases").is_none());
+        assert!(list(&result["skipped_cases"]).is_empty());
         let points = match text(&result["scenario"]) {
             "fault/attach" => "malloc bar thread dma_tag dma_map dma_ring sysctl interrupts",
             "fault/up" | "fault/reconfigure" => "mbuf_cluster dma_load",
