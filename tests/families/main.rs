@@ -3,8 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-mod fault;
 mod failures;
+mod fault;
 mod filter;
 mod link;
 mod lro;

@@ -10,7 +10,12 @@ use super::{Ran, checks, modules, nicbench};
 /// Runs `nicbench run devs-twisted.so WORDS` with a twist.
 pub fn run(twist: &str, words: &str) -> Ran {
     let mut command = nicbench("run");
-    command.arg(modules::twins("twisted").join("devs-twisted.so"));
+    // One build alone is run from the very file that is named.
+    let file = match words.contains("--build diag") {
+        true => "devs-twisted-diag.so",
+        false => "devs-twisted.so",
+    };
+    command.arg(modules::twins("twisted").join(file));
     command.args([
         "--set",
         &format!("hw.twisted.twist={}", number::number(twist)),

@@ -8,8 +8,8 @@
 extern crate alloc;
 
 mod driver;
-mod fault;
 mod failures;
+mod fault;
 mod filter;
 mod growth;
 mod lifetimes;
