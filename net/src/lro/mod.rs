@@ -3,7 +3,9 @@
 //! Bytes, order within a flow, and flags are preserved. Only segments whose checksums are known to
 //! be right are merged; what the chip did not check is checked here.
 
+mod audit;
 mod segment;
+
 mod walk;
 
 use std::sync::Arc;
@@ -13,6 +15,7 @@ use kern::census::{Kind, Resource};
 use kern::check::Moment;
 use kern::malloc::{KVec, MallocType};
 
+use self::audit::Audit;
 use self::segment::Segment;
 use crate::{Ifnet, Mbuf};
 
@@ -44,6 +47,7 @@ struct Run {
     /// The first segment's headers, grown to describe the whole run.
     joined: Segment,
     segments: u16,
+    audit: Audit,
 }
 
 impl Lro {
@@ -82,6 +86,7 @@ impl Lro {
                     .joined
                     .is_continued_by(&segment, run.packet.first(), frame.first())
             {
+                run.audit.add(&frame, &segment);
                 run.extend(frame, &segment);
                 if segment.pushes() {
                     self.end_run(index);
@@ -93,6 +98,7 @@ impl Lro {
         match self.runs.iter_mut().find(|run| run.is_none()) {
             Some(free) if mergeable && !segment.pushes() => {
                 *free = Some(Run {
+                    audit: Audit::of(&frame, &segment),
                     packet: frame,
                     joined: segment,
                     segments: 1,
@@ -114,10 +120,12 @@ impl Lro {
             mut packet,
             joined,
             segments,
+            audit,
         }) = self.runs[index].take()
         {
             if segments > 1 {
                 joined.rewrite_headers(&mut packet);
+                audit.check(&packet, &joined, segments, self.ifnet.name());
                 packet.header_mut().merged_segments = segments;
             }
             self.deliver(packet);

@@ -1,4 +1,4 @@
-// One test overwrites a buffer that LRO holds, as a driver with a stale pointer would.
+// Two tests overwrite a buffer that LRO holds, as a driver with a stale pointer would.
 #![allow(unsafe_code)]
 
 use std::collections::BTreeMap;
@@ -317,4 +317,17 @@ fn the_walk_finds_a_held_packet_that_was_overwritten(
     rig.lro.flush();
     assert_eq!([after_segment, reports()], found);
     assert_eq!(rig.above.try_iter().count(), if level == 0 { 2 } else { 1 });
+}
+
+#[rstest]
+fn diag_finds_a_merge_with_other_data_than_came_in(mut rig: Rig) {
+    let packet = Mbuf::from_bytes(&data(false, 0, 100)).unwrap();
+    let stale = packet.buffers().next().unwrap().cast::<u8>();
+    rig.lro.receive(packet);
+    rig.offer(&data(false, 100, 100), CLUSTER_SIZE);
+    // SAFETY: the block holds the buffer, and no reference to it.
+    unsafe { *stale.add(120).as_mut() ^= 1 };
+    rig.lro.flush();
+    let found = Vec::from_iter(violation::take().iter().map(|it| it.check));
+    assert_eq!(found, Vec::from_iter(kern::DIAG.then_some("lro/changed")));
 }
