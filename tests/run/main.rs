@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod allow;
 mod contract;
 mod demands;
 mod faults;
