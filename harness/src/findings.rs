@@ -6,7 +6,7 @@ use control::evidence::{Origin, STACK_IMAGE, Violation};
 
 use crate::allow::{self, Allowance};
 use crate::report::{Allowed, Finding, Place};
-use crate::symbols::{Site, Symbols, is_driver_source};
+use crate::symbols::{Site, Symbols, is_driver_source, is_framework_source};
 
 /// How many callers of a finding's site are shown.
 const CALLERS: usize = 2;
@@ -51,6 +51,29 @@ impl Findings {
         }
     }
 
+    /// The lines that tell of an origin: the driver's or, if it has none there, the framework's.
+    fn telling_sites(&self, origin: &Origin, is_leak: bool) -> Vec<Site> {
+        let (own, Origin::Calls(frames)) = (self.sites(origin), origin) else {
+            return Vec::new();
+        };
+        if !own.is_empty() {
+            return own;
+        }
+        let mut sites = self.symbols.framework_sites(frames);
+        // What the network code made is its caller's to give back.
+        let is_maker = |site: &Site| site.file.to_string_lossy().contains("/net/src/");
+        let caller = sites.iter().position(|site| !(is_leak && is_maker(site)));
+        sites.split_off(caller.unwrap_or(0))
+    }
+
+    /// Whether an origin has a line of iflib or of the network code.
+    pub fn involves_framework(&self, origin: &Origin) -> bool {
+        match origin {
+            Origin::Calls(frames) => !self.symbols.framework_sites(frames).is_empty(),
+            Origin::Line { file, .. } => is_framework_source(file),
+        }
+    }
+
     /// Adds a finding, unless one has its check and site already. Returns whether it was new.
     pub fn add(&mut self, violation: Violation, cycle: Option<u32>, notes: Vec<String>) -> bool {
         self.seen += u64::from(!violation.is_warning);
@@ -80,13 +103,26 @@ impl Findings {
             .iter()
             .flat_map(|(_, origin)| self.sites(origin))
             .collect();
+        let is_leak = violation.check.starts_with("leak/");
+        // The first place is the site, which is the driver's if it had any part.
+        let mut places = Vec::from_iter(&violation.places);
+        let leads =
+            |origin: &Origin| matches!(origin, Origin::Line { .. }) || origin.involves_module();
+        if let Some(first) = places
+            .iter()
+            .position(|(_, origin)| leads(origin))
+            .filter(|_| !called.is_empty())
+        {
+            places[..=first].rotate_right(1);
+        }
         let mut found: Vec<(&str, Site)> = Vec::new();
         let mut add = |label, site: Site| {
-            let known = found.iter().any(|(_, known)| *known == site);
+            let is_same = |known: &Site| self.symbols.show(known) == self.symbols.show(&site);
+            let known = found.iter().any(|(_, known)| is_same(known));
             found.extend((!known).then_some((label, site)));
             found.len()
         };
-        for (label, origin) in &violation.places {
+        for (label, origin) in places {
             let mut sites = match origin {
                 // The compiler's name for a file is relative to a folder that only the line tables know.
                 Origin::Line { file, line } if is_driver_source(file) => {
@@ -104,7 +140,7 @@ impl Findings {
                         ..site
                     }]
                 }
-                _ => self.sites(origin),
+                _ => self.telling_sites(origin, is_leak),
             }
             .into_iter();
             let Some(innermost) = sites.next() else {

@@ -25,6 +25,18 @@ const NOT_THE_DRIVER: [&str; 6] = [
 /// Parts of the paths of the stack's code that only carries out what its caller asks.
 const MACHINERY: [&str; 3] = ["/kern/src/", "/busdma/src/", "/stack/src/services/"];
 
+/// Parts of the paths of the stack's code that is under test along with the driver.
+const FRAMEWORK: [&str; 2] = ["/iflib/src/", "/net/src/"];
+
+/// Where a module's register accesses are carried out.
+const REGISTER_ACCESS: &str = "kpi/src/pci.rs";
+
+/// What drivers call their wrappers around a register access, less any `_reg` or width.
+const ACCESSORS: [&str; 6] = ["read", "write", "modify", "has", "rd", "wr"];
+
+/// The same for wrappers around those, in the same file.
+const OUTER_ACCESSORS: [&str; 5] = ["set", "clear", "flush", "wait", "poll"];
+
 /// A line of source.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Site {
@@ -76,17 +88,24 @@ impl Symbols {
 
     /// The driver's lines among some frames, innermost first, inlined calls included.
     pub fn driver_sites(&self, frames: &[u64]) -> Vec<Site> {
-        self.sites(
-            frames
-                .iter()
-                .filter(|&&frame| split_frame(frame).0 != STACK_IMAGE),
-        )
+        let in_module = |frame: &&u64| split_frame(**frame).0 != STACK_IMAGE;
+        // The stack's line tables are large, and are not read for this.
+        sites(&past_accessors(self.calls(frames.iter().filter(in_module))))
+    }
+
+    /// The lines of iflib and of the network code among some frames.
+    pub fn framework_sites(&self, frames: &[u64]) -> Vec<Site> {
+        let mut sites = sites(&self.calls(frames.iter()));
+        sites.retain(|site| {
+            site.image == STACK_IMAGE && is_framework_source(&site.file.to_string_lossy())
+        });
+        sites
     }
 
     /// The lines among some frames that tell who was at work: the driver's and the stack's, but
     /// not those of the kernel's own machinery.
     pub fn telling_sites(&self, frames: &[u64]) -> Vec<Site> {
-        let mut sites = self.sites(frames.iter());
+        let mut sites = sites(&self.calls(frames.iter()));
         sites.retain(|site| {
             !MACHINERY
                 .iter()
@@ -106,8 +125,9 @@ impl Symbols {
         }
     }
 
-    fn sites<'a>(&self, frames: impl Iterator<Item = &'a u64>) -> Vec<Site> {
-        let (images, mut sites) = (self.0.borrow(), Vec::new());
+    /// Each frame's calls, inlined ones included.
+    fn calls<'a>(&self, frames: impl Iterator<Item = &'a u64>) -> Vec<Call> {
+        let (images, mut calls) = (self.0.borrow(), Vec::new());
         for (image, offset) in frames.map(|&frame| split_frame(frame)) {
             let loader = images.get(usize::from(image)).and_then(Image::loader);
             // A return address is just past its call.
@@ -117,29 +137,22 @@ impl Symbols {
                 continue;
             };
             while let Ok(Some(frame)) = inlined.next() {
-                // The allocator's entry points stand at the driver's `driver!` line.
-                let name = frame
-                    .function
-                    .as_ref()
-                    .and_then(|function| function.raw_name().ok());
+                let name = frame.function.as_ref().and_then(|it| it.raw_name().ok());
                 if let Some(addr2line::Location {
                     file: Some(file),
                     line: Some(line),
                     ..
                 }) = frame.location
-                    && is_driver_source(file)
-                    && !name.is_some_and(|name| name.contains("__rust_") || name.contains("__rg_"))
                 {
-                    sites.push(Site {
-                        file: file.into(),
-                        line,
-                        image,
+                    let file = file.into();
+                    calls.push(Call {
+                        site: Site { file, line, image },
+                        function: own_name(&name.unwrap_or_default()),
                     });
                 }
             }
         }
-        sites.dedup();
-        sites
+        calls
     }
 
     /// As `file:line`.
@@ -166,6 +179,77 @@ impl Image {
         });
         loader.as_ref()
     }
+}
+
+/// A line, and the function that it is in.
+struct Call {
+    site: Site,
+    function: String,
+}
+
+impl Call {
+    fn is_telling(&self) -> bool {
+        // The allocator's entry points stand at the driver's `driver!` line.
+        let is_allocator = ["__rust_", "__rg_"]
+            .iter()
+            .any(|it| self.function.contains(it));
+        is_driver_source(&self.site.file.to_string_lossy()) && !is_allocator
+    }
+
+    fn is_named_as(&self, names: &[&str]) -> bool {
+        let name = self.function.trim_end_matches(|c: char| c.is_ascii_digit());
+        let ends = ["_register", "_reg", "_"];
+        let name = ends
+            .iter()
+            .fold(name, |name, end| name.trim_end_matches(end));
+        names.contains(&name)
+    }
+}
+
+fn sites(calls: &[Call]) -> Vec<Site> {
+    let telling = calls.iter().filter(|call| call.is_telling());
+    let mut sites = Vec::from_iter(telling.map(|call| call.site.clone()));
+    sites.dedup();
+    sites
+}
+
+/// A function's name without its path and its type arguments.
+fn own_name(symbol: &str) -> String {
+    let path = format!("{:#}", rustc_demangle::demangle(symbol));
+    let mut depth = 0;
+    let is_outside = |c: &char| {
+        let before = depth;
+        depth += i32::from(*c == '<') - i32::from(*c == '>');
+        before == 0 && depth == 0
+    };
+    let path = String::from_iter(path.chars().filter(is_outside));
+    let mut parts = path.rsplit("::").filter(|part| !part.is_empty());
+    parts.next().unwrap_or_default().into()
+}
+
+/// Leaves out a driver's own wrappers around a register access, which all its accesses share.
+fn past_accessors(mut calls: Vec<Call>) -> Vec<Call> {
+    let mut inner = calls.iter().take_while(|call| !call.is_telling());
+    let is_access = inner.any(|call| call.site.file.ends_with(REGISTER_ACCESS));
+    calls.retain(Call::is_telling);
+    let Some(first) = calls
+        .first()
+        .filter(|it| is_access && it.is_named_as(&ACCESSORS))
+    else {
+        return calls;
+    };
+    let is_wrapper = |call: &Call| {
+        let is_closure = call.function.starts_with('{');
+        call.site.file == first.site.file
+            && (is_closure || call.is_named_as(&ACCESSORS) || call.is_named_as(&OUTER_ACCESSORS))
+    };
+    let wrappers = calls.iter().position(|call| !is_wrapper(call));
+    calls.split_off(wrappers.unwrap_or(0))
+}
+
+pub fn is_framework_source(file: &str) -> bool {
+    let file = format!("/{file}");
+    is_driver_source(&file) && FRAMEWORK.iter().any(|part| file.contains(part))
 }
 
 pub fn is_driver_source(file: &str) -> bool {

@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
+use std::panic::Location;
 use std::sync::OnceLock;
 
 use control::evidence::{LastWord, ThreadState};
@@ -47,6 +48,9 @@ impl Sink for Journal {
     }
 }
 
+/// The crates that are under test along with a driver, as the compiler names their files.
+const FRAMEWORK: [&str; 2] = ["iflib/", "net/"];
+
 pub fn install(writer: Writer) {
     kern::log::set_sink(JOURNAL.get_or_init(|| Journal(writer)));
     violation::on_fatal(|violation| {
@@ -55,7 +59,18 @@ pub fn install(writer: Writer) {
     });
     // A driver's panics have a hook of their own, in its module.
     std::panic::set_hook(Box::new(|panic| {
-        Violation::lab_fault(format!("the stack {panic}")).fatal()
+        let is_under_test =
+            |at: &&Location<'_>| FRAMEWORK.iter().any(|it| at.file().starts_with(it));
+        match panic.location().filter(is_under_test) {
+            Some(place) => {
+                let text = panic.payload_as_str().unwrap_or_default();
+                Violation::new("crash/panic", format!("the framework panicked: {text}"))
+                    .at("panicked here", place)
+                    .here("called from here")
+            }
+            None => Violation::lab_fault(format!("the stack {panic}")),
+        }
+        .fatal()
     }));
     // SAFETY: the handler is a plain function of this executable.
     unsafe { libc::atexit(on_exit) };

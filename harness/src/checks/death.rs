@@ -3,12 +3,17 @@
 use control::agent::Death;
 use control::evidence::{Blame, LastWord, Origin, ThreadState, Violation};
 
-/// Says what killed a stack. It is the driver's fault only if the driver's code was involved.
-pub fn explain(death: Death, doing: &str) -> Violation {
+/// Says what killed a stack. It is a finding only if the code under test was involved: the driver,
+/// or the framework, whose origins `in_framework` knows.
+pub fn explain(death: Death, doing: &str, in_framework: impl Fn(&Origin) -> bool) -> Violation {
+    let assign = |violation: Violation| {
+        let is_framework = violation.places.iter().any(|(_, it)| in_framework(it));
+        assign_blame(violation, is_framework)
+    };
     let mut stuck = Vec::new();
     for word in death.last_words {
         match word {
-            LastWord::Fatal(violation) => return blame_bench_unless_driver_is_named(violation),
+            LastWord::Fatal(violation) => return assign(violation),
             LastWord::Signal {
                 number,
                 access,
@@ -25,9 +30,7 @@ pub fn explain(death: Death, doing: &str) -> Violation {
                     "{what} in thread \"{}\" during {doing}{details}",
                     thread.name
                 );
-                return blame_bench_unless_driver_is_named(
-                    Violation::new(check, message).at("here", origin(&thread)),
-                );
+                return assign(Violation::new(check, message).at("here", origin(&thread)));
             }
             LastWord::Stuck(thread) => stuck.push(thread),
             LastWord::Injected(_) => {}
@@ -54,19 +57,24 @@ pub fn explain(death: Death, doing: &str) -> Violation {
             )
         },
     );
-    blame_bench_unless_driver_is_named(violation)
+    // Threads that wait in the framework may be waiting for a machine that has stalled.
+    assign_blame(violation, stuck[0].busy && in_framework(&origin(&stuck[0])))
 }
 
 fn origin(thread: &ThreadState<'_>) -> Origin {
     Origin::Calls(thread.calls.to_vec())
 }
 
-fn blame_bench_unless_driver_is_named(mut violation: Violation) -> Violation {
+fn assign_blame(mut violation: Violation, is_framework: bool) -> Violation {
     let in_module = |(_, origin): &(_, Origin)| origin.involves_module();
-    if violation.blame == Blame::Driver && !violation.places.iter().any(in_module) {
-        violation.blame = Blame::Bench;
-        violation.message += " (outside the driver's code)";
+    if violation.blame != Blame::Driver || violation.places.iter().any(in_module) {
+        return violation;
     }
+    if is_framework {
+        return violation.note("this is in the framework: no line of the driver was running");
+    }
+    violation.blame = Blame::Bench;
+    violation.message += " (outside the driver's code)";
     violation
 }
 
@@ -88,6 +96,7 @@ mod tests {
     use super::*;
 
     const IN_MODULE: u64 = 1 << 48;
+    const IN_FRAMEWORK: u64 = 0x1f;
 
     fn thread(name: &'static str, busy: bool, calls: &'static [u64]) -> ThreadState<'static> {
         ThreadState {
@@ -105,6 +114,7 @@ mod tests {
                 output: String::new(),
             },
             "the mount",
+            |origin| *origin == Origin::Calls(vec![IN_FRAMEWORK]),
         )
     }
 
@@ -112,8 +122,18 @@ mod tests {
     #[case::killed_from_outside(vec![])]
     #[case::crash_in_the_stack(vec![LastWord::Signal { number: 11, access: "".into(), thread: thread("main", true, &[1]) }])]
     #[case::hang_in_the_stack(vec![LastWord::Stuck(thread("main", false, &[1]))])]
+    #[case::wait_in_the_framework(vec![LastWord::Stuck(thread("main", false, &[IN_FRAMEWORK]))])]
     fn a_death_without_the_driver_is_not_its_fault(#[case] last_words: Vec<LastWord<'static>>) {
         assert_eq!(explained(last_words).blame, Blame::Bench);
+    }
+
+    #[rstest]
+    #[case::crash(LastWord::Signal { number: 11, access: "".into(), thread: thread("main", true, &[IN_FRAMEWORK]) })]
+    #[case::endless_loop(LastWord::Stuck(thread("main", true, &[IN_FRAMEWORK])))]
+    fn a_death_in_the_framework_is_a_finding_that_says_so(#[case] last_word: LastWord<'static>) {
+        let violation = explained(vec![last_word]);
+        assert_eq!(violation.blame, Blame::Driver);
+        assert!(violation.notes[0].contains("in the framework"));
     }
 
     #[test]

@@ -4,6 +4,9 @@ use std::ops::Range;
 
 const FCS_SIZE: usize = 4;
 
+/// The most fields that are named after the first.
+const OTHER_FIELDS: usize = 4;
+
 type Layout = &'static [(&'static str, usize)];
 
 const ADDRESSES: Layout = &[("Ethernet destination", 6), ("Ethernet source", 6)];
@@ -126,16 +129,27 @@ pub fn difference(expected: &[u8], frame: &[u8]) -> String {
         };
     };
     let Fields { found, end, .. } = Fields::of(expected);
-    let (name, bytes) = match found.into_iter().find(|(_, bytes)| bytes.contains(&at)) {
-        Some((name, bytes)) if bytes.end <= size => (format!("its {name}"), bytes),
+    let (name, bytes) = match found.iter().find(|(_, bytes)| bytes.contains(&at)) {
+        Some((name, bytes)) if bytes.end <= size => (format!("its {name}"), bytes.clone()),
         Some((name, _)) => (format!("part of its {name}"), at..at + 1),
         None => (format!("byte {} of its payload", at - end), at..at + 1),
     };
     let (is, should_be) = (hex(&frame[bytes.clone()]), hex(&expected[bytes.clone()]));
-    let field = format!(
+    let mut field = format!(
         "{name} (byte {} of {size}) is {is}, not {should_be}",
         bytes.start
     );
+    let differs = |(_, later): &&(_, Range<usize>)| {
+        later.start > at
+            && frame
+                .get(later.clone())
+                .is_some_and(|it| *it != expected[later.clone()])
+    };
+    let others = Vec::from_iter(found.iter().filter(differs).map(|(name, _)| *name));
+    // More than a few are another frame, or one that has slipped.
+    if (1..=OTHER_FIELDS).contains(&others.len()) {
+        field += &format!("; also wrong: {}", others.join(", "));
+    }
     if size == wanted {
         field
     } else {
@@ -172,6 +186,17 @@ mod tests {
         frame[at] ^= 1;
         frame[75] ^= 1;
         assert_eq!(difference(&tagged_udp6(), &frame), told);
+    }
+
+    #[test]
+    fn a_few_later_fields_are_named_too() {
+        let mut frame = tagged_udp6();
+        [15, 23, 65].iter().for_each(|&at| frame[at] ^= 1);
+        let told = difference(&tagged_udp6(), &frame);
+        assert!(
+            told.ends_with("also wrong: IPv6 payload length, UDP checksum"),
+            "{told}"
+        );
     }
 
     #[test]

@@ -231,6 +231,7 @@ impl Live {
             .into_iter()
             .filter_map(|violation| self.report(violation))
             .reduce(|first, _| first);
+        let findings = Findings::new(self.bench.control.symbols.clone(), String::new());
         let (violation, error) = match step {
             Ok(value) => {
                 self.remarks
@@ -262,7 +263,9 @@ impl Live {
                 (Some(violation), Error::Driver(format!("{doing} failed")))
             }
             Err(Halt::Died(death)) => (
-                Some(death::explain(death, doing)),
+                Some(death::explain(death, doing, |origin| {
+                    findings.involves_framework(origin)
+                })),
                 Error::Driver("the stack has died".into()),
             ),
         };

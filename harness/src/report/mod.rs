@@ -1,5 +1,6 @@
 //! `report.json`, and the folder that it is written to.
 
+mod diagnostics;
 mod partition;
 mod stored;
 pub mod summary;

@@ -2,10 +2,8 @@
 
 use std::fmt::Write;
 
-use super::text::{
-    BOLD, Level, YELLOW, columns, inline, one_line, render_evidence, render_notes, subject, verdict,
-};
-use super::{Finding, Outcome, Report, TestResult};
+use super::text::{BOLD, YELLOW, columns, inline, one_line, subject, verdict};
+use super::{Outcome, Report, TestResult};
 
 /// A list names this many, and counts the rest. The report has them all.
 const NAMES_SHOWN: usize = 6;
@@ -13,7 +11,9 @@ const NAMES_SHOWN: usize = 6;
 const OUTCOMES: [Outcome; 4] = [Outcome::Pass, Outcome::Fail, Outcome::Skip, Outcome::Error];
 
 /// Values under their keys, in the order in which the keys first came.
-fn grouped<K: PartialEq, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+pub(super) fn grouped<K: PartialEq, V>(
+    pairs: impl IntoIterator<Item = (K, V)>,
+) -> Vec<(K, Vec<V>)> {
     let mut groups: Vec<(K, Vec<V>)> = Vec::new();
     for (key, value) in pairs {
         match groups.iter_mut().rfind(|(known, _)| *known == key) {
@@ -24,12 +24,12 @@ fn grouped<K: PartialEq, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, 
     groups
 }
 
-fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
+pub(super) fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
     let groups = grouped(names.into_iter().map(|name| (name, ())));
     groups.into_iter().map(|(name, _)| name).collect()
 }
 
-fn list(names: &[String]) -> String {
+pub(super) fn list(names: &[String]) -> String {
     match names.len().saturating_sub(NAMES_SHOWN) {
         0 | 1 => names.join(", "),
         more => format!("{} and {more} more", names[..NAMES_SHOWN].join(", ")),
@@ -38,7 +38,7 @@ fn list(names: &[String]) -> String {
 
 /// The findings, the table, the reasons for what was not judged, and the totals.
 pub fn render(report: &Report) -> String {
-    let mut text = findings(report) + &table(report) + "\n" + &reasons(report);
+    let mut text = super::diagnostics::render(report) + &table(report) + "\n" + &reasons(report);
     let is_virtual = |result: &&TestResult| result.setup.get("virtual") == Some(&true.into());
     let guests = distinct(
         report
@@ -73,13 +73,6 @@ pub fn render(report: &Report) -> String {
     let rounds = rounds
         .filter(|&most| most > 1)
         .map(|most| format!(", {most} rounds"));
-    if let Some(first) = report.results.iter().flat_map(|it| &it.findings).next() {
-        let check = one_line(&first.check);
-        let _ = writeln!(
-            text,
-            "`nicbench explain {check}` gives the rule and the usual fix"
-        );
-    }
     text + &format!(
         "{passed} passed, {failed} failed, {skipped} skipped, {errors} could not be judged (seed {}{}{})\n",
         report.seed,
@@ -93,52 +86,6 @@ fn count<'r>(results: impl IntoIterator<Item = &'r TestResult>, outcome: Outcome
         .into_iter()
         .filter(|it| it.outcome == outcome)
         .count()
-}
-
-/// A finding, with the user's reason if it is allowed, and the result that has it.
-type Sighting<'r> = (&'r Finding, Option<&'r String>, &'r TestResult);
-
-/// Errors come first, then warnings, then what is allowed.
-fn findings(report: &Report) -> String {
-    let mut levels = [Level::Error, Level::Warning, Level::Allowed].map(|it| (it, Vec::new()));
-    for result in &report.results {
-        let [(_, errors), (_, warnings), (_, allowed)] = &mut levels;
-        errors.extend(result.findings.iter().map(|it| (it, None, result)));
-        warnings.extend(result.warnings.iter().map(|it| (it, None, result)));
-        let excused = result.allowed.iter();
-        allowed.extend(excused.map(|it| (&it.finding, Some(&it.reason), result)));
-    }
-    let render = |(level, all): (Level, Vec<Sighting<'_>>)| {
-        let keyed = all.into_iter().map(|seen @ (finding, ..)| {
-            let place = finding.site.as_ref().unwrap_or(&finding.message);
-            ((&finding.check, place), seen)
-        });
-        String::from_iter(grouped(keyed).iter().map(|(_, seen)| finding(level, seen)))
-    };
-    levels.map(render).concat()
-}
-
-/// One finding, with each result that has it.
-fn finding(level: Level, seen: &[Sighting<'_>]) -> String {
-    let (first, reason, result) = seen[0];
-    let subjects = distinct(seen.iter().map(|(.., result)| subject(result)));
-    let scenarios = distinct(seen.iter().map(|(.., result)| result.scenario.clone()));
-    let mut when = first.cycle.map_or(format!("in {}", scenarios[0]), |cycle| {
-        format!("first in cycle {cycle}")
-    });
-    if result.rounds > 1 {
-        let _ = write!(
-            when,
-            "; {} of {} rounds failed",
-            result.failed_rounds, result.rounds
-        );
-    }
-    let mut notes = Vec::from_iter(reason.map(|reason| format!("allowed: {reason}")));
-    notes.push(format!("seen with {}, {when}", subjects[0]));
-    notes.extend((subjects.len() > 1).then(|| format!("also with {}", list(&subjects[1..]))));
-    notes.extend((scenarios.len() > 1).then(|| format!("also in {}", list(&scenarios[1..]))));
-    notes.push(format!("reproduce: {}", first.reproduce));
-    render_evidence(level, first) + &render_notes(&notes) + "\n"
 }
 
 fn table(report: &Report) -> String {

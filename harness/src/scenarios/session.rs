@@ -214,14 +214,12 @@ impl Session<'_> {
             self.measured.memory.unmounted.entry(name).or_insert(change);
         }
         let held = self.bench.control.holdings_since(before)?;
-        self.record_violations()?;
-        let leaks = leaks::explain(before, after, held, |origin| {
-            self.findings.sites(origin).into_iter().next()
-        });
-        for (violation, notes) in leaks {
-            self.record(violation, notes)?;
+        let site = |origin: &_| self.findings.sites(origin).into_iter().next();
+        for (mut violation, notes) in leaks::explain(before, after, held, site) {
+            violation.notes = notes;
+            self.bench.control.report(violation);
         }
-        Ok(())
+        Ok(self.record_violations()?)
     }
 
     /// Turns what was reported into findings.
@@ -249,7 +247,7 @@ impl Session<'_> {
         let (violation, notes) = match halt {
             Halt::Broke(violation) => (violation, Vec::new()),
             Halt::Died(death) => (
-                death::explain(death, self.doing),
+                death::explain(death, self.doing, |it| self.findings.involves_framework(it)),
                 quote(&self.bench.control.history()),
             ),
             Halt::Skip(reason) => {

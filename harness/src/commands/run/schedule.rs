@@ -5,6 +5,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use control::Build;
+
 use super::progress::Progress;
 use crate::job::{Finished, Job, Place, Surroundings};
 use crate::report::Outcome;
@@ -39,6 +41,8 @@ pub fn run_all(
             job.target.slowness(),
             job.target.lane(),
             job.is_afterthought(),
+            // Diag names a cause where standard may show only its symptom.
+            job.build == Build::Standard,
             ports,
             place,
         )

@@ -1,0 +1,102 @@
+//! A run's findings on a terminal: each cause once, and first, with what follows from it as notes.
+
+use std::fmt::Write;
+
+use control::Build;
+
+use super::summary::{distinct, grouped, list};
+use super::text::{Level, cause, one_line, render_evidence, render_notes, subject};
+use super::{Finding, Report, TestResult};
+use crate::checks::causes::{explains, roots};
+
+/// A finding in one result.
+#[derive(Clone, Copy)]
+struct Sighting<'r> {
+    finding: &'r Finding,
+    result: &'r TestResult,
+    /// The user's, if it is allowed.
+    reason: Option<&'r String>,
+}
+
+/// Errors come first, then warnings, then what is allowed.
+pub fn render(report: &Report) -> String {
+    let mut levels = [Level::Error, Level::Warning, Level::Allowed].map(|it| (it, Vec::new()));
+    for result in &report.results {
+        let [(_, errors), (_, warnings), (_, allowed)] = &mut levels;
+        let seen = |finding, reason| Sighting {
+            finding,
+            result,
+            reason,
+        };
+        errors.extend(result.findings.iter().map(|it| seen(it, None)));
+        warnings.extend(result.warnings.iter().map(|it| seen(it, None)));
+        let excused = result.allowed.iter();
+        allowed.extend(excused.map(|it| seen(&it.finding, Some(&it.reason))));
+    }
+    levels.map(|(level, all)| render_level(level, all)).concat()
+}
+
+fn render_level(level: Level, all: Vec<Sighting<'_>>) -> String {
+    let keyed = all.into_iter().map(|seen| {
+        let place = seen.finding.site.as_ref().unwrap_or(&seen.finding.message);
+        ((&seen.finding.check, place), seen)
+    });
+    let mut groups = Vec::from_iter(grouped(keyed).into_iter().map(|(_, seen)| seen));
+    // Diag names a cause where standard may show only its symptom.
+    groups.sort_by_key(|seen| seen.iter().all(|it| it.result.build == Build::Standard));
+    let roots = roots(&groups, |cause, effect| leads_to(cause, effect));
+    let render = |cause: usize| {
+        let effects = (0..roots.len()).filter(|&it| it != cause && roots[it] == cause);
+        let effects = Vec::from_iter(effects.map(|it| groups[it][0]));
+        render_one(level, &groups[cause], &effects)
+    };
+    let causes = (0..roots.len()).filter(|&it| roots[it] == it);
+    causes.map(render).collect()
+}
+
+/// One finding explains another only if it was seen in each scenario that showed the other.
+fn leads_to(cause: &[Sighting<'_>], effect: &[Sighting<'_>]) -> bool {
+    fn job<'r>(seen: &Sighting<'r>) -> [&'r String; 3] {
+        let result = seen.result;
+        [&result.driver, &result.target, &result.scenario]
+    }
+    explains(&cause[0].finding.check, &effect[0].finding.check)
+        && effect
+            .iter()
+            .all(|seen| cause.iter().any(|it| job(it) == job(seen)))
+}
+
+/// One finding, with each result that has it.
+fn render_one(level: Level, seen: &[Sighting<'_>], effects: &[Sighting<'_>]) -> String {
+    let Sighting {
+        finding,
+        result,
+        reason,
+    } = seen[0];
+    let subjects = distinct(seen.iter().map(|it| subject(it.result)));
+    let scenarios = distinct(seen.iter().map(|it| it.result.scenario.clone()));
+    let mut when = finding
+        .cycle
+        .map_or(format!("in {}", scenarios[0]), |cycle| {
+            format!("first in cycle {cycle}")
+        });
+    if result.rounds > 1 && matches!(level, Level::Error) {
+        let (failed, rounds) = (result.failed_rounds, result.rounds);
+        let _ = write!(when, "; {failed} of {rounds} rounds failed");
+    }
+    let follows = |it: &Sighting<'_>| {
+        let (effect, subject) = (cause(it.finding), subject(it.result));
+        format!("as a result, with {subject}: {effect}")
+    };
+    let mut notes = Vec::from_iter(effects.iter().map(follows));
+    notes.extend(reason.map(|reason| format!("allowed: {reason}")));
+    notes.push(format!("seen with {}, {when}", subjects[0]));
+    notes.extend((subjects.len() > 1).then(|| format!("also with {}", list(&subjects[1..]))));
+    notes.extend((scenarios.len() > 1).then(|| format!("also in {}", list(&scenarios[1..]))));
+    notes.push(format!(
+        "rule and usual fix: nicbench explain {}",
+        one_line(&finding.check)
+    ));
+    notes.push(format!("reproduce: {}", finding.reproduce));
+    render_evidence(level, finding) + &render_notes(&notes) + "\n"
+}
