@@ -43,6 +43,8 @@ pub struct Holding {
     pub origin: Origin,
     /// For a callout that is armed, where that was done.
     pub armed: Option<Origin>,
+    /// For a zone's item, where it was last taken over.
+    pub holder: Option<Origin>,
 }
 
 /// A malloc type as vmstat shows it. Bytes are rounded up to FreeBSD's buckets.

@@ -141,6 +141,8 @@ pub struct Holding {
     pub origin: Origin,
     /// For a callout that is armed, where that was done.
     pub armed: Option<Backtrace>,
+    /// For a zone's item, where it was last taken over.
+    pub holder: Option<Origin>,
     /// How many there are.
     pub count: u64,
     /// Their total size, if they are memory.
@@ -159,6 +161,7 @@ pub fn held_since(serial: u64) -> Vec<Holding> {
                 name,
                 origin,
                 armed: record.armed.as_deref().copied(),
+                holder: None,
                 count: 1,
                 bytes: 0,
             },
@@ -169,7 +172,8 @@ pub fn held_since(serial: u64) -> Vec<Holding> {
     let mut groups: Vec<Holding> = Vec::new();
     let mut index = BTreeMap::new();
     for one in held.into_iter().map(|(_, one)| one).chain(zone::held()) {
-        let key = (one.kind, one.name.clone(), one.origin.clone(), one.armed);
+        let places = (one.origin.clone(), one.armed, one.holder.clone());
+        let key = (one.kind, one.name.clone(), places);
         let at = *index.entry(key).or_insert(groups.len());
         match groups.get_mut(at) {
             Some(group) => {

@@ -32,6 +32,13 @@ impl Cluster {
         CLUSTERS.allocate().map(Self).map_err(|_| Errno::ENOBUFS)
     }
 
+    /// Has a leak of it cited at the caller.
+    #[track_caller]
+    #[inline]
+    pub fn take_over(&self) {
+        CLUSTERS.take_over(self.0);
+    }
+
     /// The whole buffer, to lend to a device.
     pub fn buffer(&self) -> NonNull<[u8]> {
         NonNull::slice_from_raw_parts(self.0, CLUSTER_SIZE)
@@ -181,6 +188,16 @@ impl Mbuf {
             next = node.next;
         }
         self.head_mut().total = total;
+    }
+
+    /// Has a leak of its buffers cited at the caller.
+    #[track_caller]
+    #[inline]
+    pub fn take_over(&self) {
+        // A closure would be the caller.
+        for node in self.nodes().take_while(|_| kern::DIAG) {
+            node.cluster.take_over();
+        }
     }
 
     /// The packet's length.

@@ -77,6 +77,7 @@ pub fn holdings(since: u64) -> Vec<Holding> {
         bytes: held.bytes,
         origin: origin(held.origin),
         armed: held.armed.as_ref().map(calls),
+        holder: held.holder.map(origin),
     };
     census::held_since(since)
         .into_iter()

@@ -49,10 +49,11 @@ pub fn explain<Site: PartialEq>(
 ) -> Vec<(Violation, Vec<String>)> {
     // An object explains the memory and the mappings that it is made of.
     held.sort_by_key(|holding| {
-        matches!(
+        let is_part = matches!(
             holding.kind.as_str(),
             "malloc" | "zone" | "iommu-mapping" | "thread"
-        )
+        );
+        (is_part, holding.holder.is_none())
     });
     let (own, framework): (Vec<_>, Vec<_>) = held
         .iter()
@@ -76,7 +77,12 @@ pub fn explain<Site: PartialEq>(
             .map(|holding| format!("lost with it: {}", describe(holding)));
         let hint = (site.is_none() && group.iter().any(|holding| holding.name == "ifnet"))
             .then(|| "a Port, or a clone of one, that is never dropped keeps its ifnet".to_owned());
-        (violation(&group[0]), lost.chain(hint).collect())
+        let mut leak = violation(&group[0]);
+        if hint.is_some() {
+            // The line that made the ifnet is not the one that kept it.
+            leak.places.clear();
+        }
+        (leak, lost.chain(hint).collect())
     };
     let mut leaks: Vec<_> = groups.into_iter().map(tell).collect();
 
@@ -129,6 +135,9 @@ fn violation(holding: &Holding) -> Violation {
     let mut violation = Violation::new(format!("leak/{}", holding.kind), message);
     if let Some(armed) = &holding.armed {
         violation = violation.at("armed here", armed.clone());
+    }
+    if let Some(holder) = &holding.holder {
+        violation = violation.at("last taken over here", holder.clone());
     }
     let made = if holding.bytes > 0 {
         "allocated here"

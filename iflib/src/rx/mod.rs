@@ -144,6 +144,7 @@ impl RxQueue {
     }
 
     /// Takes the oldest buffer out of the ring.
+    #[cfg_attr(feature = "diag", track_caller)]
     fn take(&mut self, sync: bool) -> Cluster {
         let slot = &mut self.slots[self.consumer];
         if sync {
@@ -151,6 +152,7 @@ impl RxQueue {
         }
         slot.map.unload();
         let cluster = slot.buffer.take().expect("a posted slot holds a buffer");
+        cluster.take_over();
         self.consumer = advance(self.consumer, 1, self.slots.len());
         self.posted -= 1;
         cluster

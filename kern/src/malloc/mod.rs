@@ -148,7 +148,7 @@ impl MallocType {
         announce_free(block.span());
         // SAFETY: there was a record, so the block is not yet released.
         unsafe {
-            if let Some(overflow) = block.find_overflow() {
+            if DIAG && let Some(overflow) = block.find_overflow() {
                 overflow.here("found when it was freed here").report();
             }
             HEAP.lock().graveyard.bury(block);
@@ -244,6 +244,7 @@ pub(crate) fn held_since(serial: u64) -> Vec<(u64, Holding)> {
         name: block.kind.name.to_owned(),
         origin: block.origin.into(),
         armed: None,
+        holder: None,
         count: 1,
         bytes: block.layout.size() as u64,
     };

@@ -19,7 +19,7 @@ impl Zone {
         let (slab, index) = (offset / SLAB_SIZE, self.index(offset));
         let (allocated, freed) = match *state.slabs.get(slab)?.get(index)? {
             Item::Unused => return None,
-            Item::Live(allocated) => (allocated, None),
+            Item::Live(allocated, _) => (allocated, None),
             Item::Freed(allocated, freed) => (allocated, Some(freed)),
         };
         let calls = state.calls.get(slab).map(|calls| calls[index]);

@@ -51,7 +51,8 @@ struct State {
 #[derive(Clone, Copy)]
 enum Item {
     Unused,
-    Live(Site),
+    /// Where it was allocated and, in diag, who took it over last.
+    Live(Site, Option<Site>),
     /// Where it was allocated, and where freed.
     Freed(Site, Site),
 }
@@ -110,12 +111,24 @@ impl Zone {
         }
         *self
             .record(&mut state, offset)
-            .expect("a free item is the zone's") = Item::Live(Location::caller());
+            .expect("a free item is the zone's") = Item::Live(Location::caller(), None);
         if DIAG {
             state.calls[offset / SLAB_SIZE][self.index(offset)][0] = Backtrace::capture();
         }
 
         Ok(pages::address(offset))
+    }
+
+    /// In diag, notes that the caller has taken an item over, and so answers for its leak.
+    #[track_caller]
+    #[inline]
+    pub fn take_over(&self, item: NonNull<u8>) {
+        if DIAG
+            && let Some(offset) = pages::offset_of(item)
+            && let Some(Item::Live(_, holder)) = self.record(&mut self.state.lock(), offset)
+        {
+            *holder = Some(Location::caller());
+        }
     }
 
     /// Frees an item. Anything but a live item of this zone is reported and left alone.
@@ -126,7 +139,7 @@ impl Zone {
     pub unsafe fn free(&self, item: NonNull<u8>) {
         let mut state = self.state.lock();
         let offset = pages::offset_of(item).unwrap_or(usize::MAX);
-        let Some(&mut Item::Live(allocated)) = self.record(&mut state, offset) else {
+        let Some(&mut Item::Live(allocated, _)) = self.record(&mut state, offset) else {
             drop(state);
             let here = misuse::origin(Location::caller(), DIAG.then(Backtrace::capture));
             let how = format!("to zone {}", self.name);
@@ -239,7 +252,9 @@ pub(crate) fn miscounted() -> impl Iterator<Item = &'static str> {
     let disagrees = |zone: &&Zone| {
         let state = zone.state.lock();
         let items = || state.slabs.iter().flatten();
-        let live = items().filter(|item| matches!(item, Item::Live(_))).count();
+        let live = items()
+            .filter(|item| matches!(item, Item::Live(..)))
+            .count();
         live as u64 != state.usage.count
             || live + state.free.len() + state.quarantine.len() != items().count()
     };
@@ -250,13 +265,14 @@ pub(crate) fn held() -> Vec<Holding> {
     let mut held = Vec::new();
     for zone in zones() {
         for item in zone.state.lock().slabs.iter().flatten() {
-            if let Item::Live(site) = *item {
+            if let Item::Live(site, holder) = *item {
                 let (name, bytes) = (zone.name.to_owned(), zone.item_size as u64);
                 held.push(Holding {
                     kind: Kind::Zone,
                     name,
                     origin: site.into(),
                     armed: None,
+                    holder: holder.map(Into::into),
                     count: 1,
                     bytes,
                 });

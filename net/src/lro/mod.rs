@@ -67,6 +67,7 @@ impl Lro {
     /// Takes a received frame.
     pub fn receive(&mut self, mut frame: Mbuf) {
         self.check(Moment::Operation);
+        frame.take_over();
         let Some(segment) = Segment::parse(&frame) else {
             // It may belong to a flow whose ports it hides, as a fragment does.
             (0..FLOWS).for_each(|index| self.end_run(index));
