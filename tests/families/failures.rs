@@ -111,7 +111,7 @@ fn a_fail_point_is_set_for_a_run() {
 )]
 #[case(
     "callout-reads-for-ever",
-    "traffic/ports",
+    "traffic/two-ports",
     "lifetime/after-detach",
     "read"
 )]

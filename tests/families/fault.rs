@@ -72,7 +72,7 @@ fn the_shipped_drivers_pass_without_a_warning() {
 #[case(
     "assumes-semaphore",
     "semaphore",
-    "fault/semaphore-ignored",
+    "chip/semaphore-missing",
     "for 5ms",
     "phy-access"
 )]
@@ -99,6 +99,13 @@ fn a_finding_has_the_faulty_line_and_the_fault(
     let site = if site.is_empty() { twist } else { site };
     assert_eq!(finding["site"], line_marked("// site: ", site));
     assert_contains(injected(finding), fault);
+}
+
+#[test]
+fn an_access_under_the_firmwares_semaphore_is_seen_without_the_monitor_too() {
+    let result = twisted_result("assumes-semaphore", "semaphore", 1);
+    let notes = result["findings"][0]["notes"].to_string();
+    assert_contains(&notes, "as a result: while the firmware holds");
 }
 
 #[rstest]

@@ -213,5 +213,7 @@ fn a_fault_is_caught(
 fn memory_that_grows_with_each_join_is_caught() {
     let words = "--on model:82574 --build standard --scenario filter/multicast";
     let ran = twisted::run("each-join-leaks", words).exits(1);
-    assert_eq!(checks(&ran.results()[0]), ["memory/growth", "leak/malloc"]);
+    let result = &ran.results()[0];
+    assert_eq!(checks(result), ["leak/malloc"]);
+    assert_contains(&result["findings"][0]["notes"].to_string(), "still more each time");
 }

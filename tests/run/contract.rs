@@ -78,7 +78,9 @@ fn two_hundred_cycles_leave_the_stack_flat() {
 fn fail_fast_stops_at_the_first_finding() {
     let words = "--on model --scenario cycles --jobs 1 --fail-fast";
     let ran = faulty::run("leak-malloc", words).exits(1);
-    let (first, rest) = ran.results().split_first().unwrap();
+    let mut rest = ran.results().to_vec();
+    let first = rest.remove(1);
+    assert_eq!(first["build"], "diag");
     assert_eq!(first["outcome"], "fail");
     assert_eq!(first["cycles"], 1);
     assert_eq!(rest.len(), 3);

@@ -100,7 +100,7 @@ fn what_an_interrupted_run_did_not_reach_is_a_skip() {
     let mut run = Running::start(nicbench(words));
     run.await_report(Value::is_object);
     assert_eq!(run.end(Signal::INT), Some(125));
-    assert_contains(text(&run.report()["results"][1]["reason"]), "interrupted");
+    assert_contains(text(&run.report()["results"][0]["reason"]), "interrupted");
 }
 
 #[test]

@@ -97,7 +97,7 @@ fn another_abi_version_is_refused() {
 /// that it can be found.
 #[rstest]
 #[case::lock_assertions("stack#", "lock/assertion")]
-#[case::lock_ownership("stack#", "lock/recursion")]
+#[case::lock_ownership("stack#", "lock/bad-release")]
 #[case::sleep_checks("stack#", "lock/sleep-while-held")]
 #[case::redzones("stack#", "redzone is damaged")]
 #[case::dma_ledger("stack#", "dma/missing-sync")]

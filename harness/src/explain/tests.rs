@@ -46,6 +46,8 @@ fn each_check_in_the_source_is_explained() {
     let source = text_below(root(), "rs");
     let mut unexplained = BTreeSet::from_iter(source.split('"').filter(is_check));
     assert!(unexplained.contains("dma/iommu-fault"));
+    // A path in sysfs.
+    unexplained.remove("driver/unbind");
     unexplained.retain(|name| !CHECKS.contains_key(*name));
     unexplained.retain(|name| scenarios::all().all(|it| it.name != *name));
     assert_eq!(unexplained, BTreeSet::new());

@@ -72,8 +72,10 @@ pub struct TestResult {
     pub measured: Measurements,
     pub findings: Vec<Finding>,
     /// Of rules that are too weakly proved to fail a driver.
+    #[serde(default)]
     pub warnings: Vec<Finding>,
     /// What `--allow` excused.
+    #[serde(default)]
     pub allowed: Vec<Allowed>,
     /// Relative to the report.
     pub log: Option<String>,

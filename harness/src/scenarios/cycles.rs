@@ -124,6 +124,7 @@ pub fn run(session: &mut Session<'_>) -> Result<()> {
         needs_stack = cycles.session.findings.seen() > seen;
         let has_failed = !cycles.session.findings.list.is_empty();
         if needs_stack && (fail_fast && has_failed || cycles.cannot_go_on) {
+            cycles.session.ended_early = true;
             break;
         }
         if number < total && (cycles.session.must_stop)() {
