@@ -169,8 +169,24 @@ impl Monitor {
         }
     }
 
-    /// Follows a read or a write of configuration space.
+    /// The words of configuration space that [`Monitor::config`] should be given at the start.
+    pub fn watched_config(&self) -> impl Iterator<Item = usize> + use<> {
+        std::iter::once(PCI_COMMAND).chain(self.rules.watched_config().iter().copied())
+    }
+
+    /// Follows a read of configuration space, or a write that may not be the driver's.
     pub fn config(&mut self, host: &dyn Host, offset: usize, data: &[u8]) {
+        self.follow_config(host, offset, data, false);
+    }
+
+    /// Follows a write of the driver's to configuration space.
+    pub fn write_config(&mut self, host: &dyn Host, offset: usize, data: &[u8]) {
+        self.follow_config(host, offset, data, true);
+    }
+
+    fn follow_config(&mut self, host: &dyn Host, offset: usize, data: &[u8], is_write: bool) {
+        let state = &mut self.state;
+        (self.rules).config(&mut Seen { state, host }, offset, data, is_write);
         let command = PCI_COMMAND.checked_sub(offset).and_then(|at| data.get(at));
         match command {
             Some(0xff) => self.lose(host),

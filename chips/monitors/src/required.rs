@@ -4,6 +4,7 @@ use crate::state::Seen;
 use crate::{Finding, Severity, Site};
 
 pub const REQUIRED: &str = "chip/required-bits";
+pub const BAD_VALUE: &str = "chip/bad-value";
 
 #[derive(Clone, Copy)]
 pub struct Required {
@@ -86,7 +87,7 @@ impl Seen<'_> {
         });
         let message = format!("{}: {problem}", Vec::from_iter(values).join(", and "));
         let subject = self.register(offsets[0]).row.name;
-        let finding = Finding::error("chip/bad-value", subject, message).rated(severity);
+        let finding = Finding::error(BAD_VALUE, subject, message).rated(severity);
         let cite =
             |finding: Finding, &offset| finding.at("written here", self.shadow().site(offset));
         self.report(offsets.iter().fold(finding, cite));

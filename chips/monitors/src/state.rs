@@ -23,6 +23,14 @@ pub trait Rules: Send {
 
     fn read(&mut self, seen: &mut Seen<'_>, register: Register, value: u32);
 
+    /// The words of configuration space that the rules need from the start.
+    fn watched_config(&self) -> &'static [usize] {
+        &[]
+    }
+
+    /// Follows an access to configuration space.
+    fn config(&mut self, _seen: &mut Seen<'_>, _offset: usize, _data: &[u8], _is_write: bool) {}
+
     /// The chip is reset: by this write, or else by the bus.
     fn reset(&mut self, seen: &mut Seen<'_>, write: Option<&Write>);
 

@@ -35,11 +35,19 @@ impl Wait {
 
     /// Reports `write` if it comes too early.
     pub fn demand(&mut self, seen: &mut Seen<'_>, need: &Need, write: &Write) {
+        match seen.host.is_sick() {
+            true => self.end(),
+            false => self.insist(seen, need, write),
+        }
+    }
+
+    /// The same even under a fault, for a wait that no failure is a reason to cut short.
+    pub fn insist(&mut self, seen: &mut Seen<'_>, need: &Need, write: &Write) {
         let Some((start, _)) = &self.0 else {
             return;
         };
         let waited = write.event.time.saturating_sub(start.time);
-        if waited < need.enough && !seen.host.is_sick() {
+        if waited < need.enough {
             let problem = format!("only {waited:.0?} after {}: {}", need.since, need.remedy);
             let finding = seen.out_of_order(write, &problem);
             seen.report(finding.at("the wait began here", start.site));

@@ -17,8 +17,6 @@ pub use self::seam::Watched;
 use crate::evidence;
 use crate::nic::Nic;
 
-const PCI_COMMAND: u16 = 4;
-
 pub struct Watch {
     monitor: Mutex<Monitor>,
     host: Surroundings,
@@ -50,7 +48,9 @@ impl Watch {
             return Ok(None);
         };
         let host = Surroundings::new(nic);
-        monitor.config(&host, PCI_COMMAND.into(), &read(&*nic.device, PCI_COMMAND)?);
+        for offset in monitor.watched_config() {
+            monitor.config(&host, offset, &read(&*nic.device, offset as u16)?);
+        }
         nic.domain.name_registers_with(Box::new(monitor.names()));
         let monitor = Mutex::new(monitor);
         Ok(Some(Arc::new(Self { monitor, host })))

@@ -27,7 +27,7 @@ impl Device for Watched {
 
     fn config_write(&self, offset: u16, data: &[u8]) -> Result<()> {
         self.device.config_write(offset, data)?;
-        (self.watch).with(|monitor, host| monitor.config(host, offset.into(), data));
+        (self.watch).with(|monitor, host| monitor.write_config(host, offset.into(), data));
         Ok(())
     }
 

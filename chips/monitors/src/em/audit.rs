@@ -6,9 +6,8 @@
 use regs::em::*;
 
 use crate::required::{Required, must_clear, must_set};
-use crate::rings::Rings;
 use crate::state::Seen;
-use crate::{Direction, Severity};
+use crate::{Severity, Site};
 
 const ERRATUM: &str = "on the 82574";
 
@@ -31,28 +30,14 @@ const WITH_MSIX: [(u32, Required); 2] = [
     (CTRL_EXT, must_set("PBA_CLR", ctrl_ext::PBA_CLR, "with MSI-X").always(Severity::Warning)),
 ];
 
-pub fn audit(seen: &mut Seen<'_>, rings: &Rings, is_82574: bool) {
-    let Some(started) = rings.started(Direction::Tx) else {
-        return;
-    };
+pub fn audit(seen: &mut Seen<'_>, started: Site, is_82574: bool) {
     if is_82574 {
         let msix = WITH_MSIX.iter().filter(|_| seen.shadow().value(IVAR) != 0);
         for (offset, rule) in Vec::from_iter(I82574.iter().chain(msix)) {
             rule.check(seen, *offset, Some(started));
         }
     }
-    let shadow = seen.shadow();
-    let (low, high) = (shadow.value(FCRTL), shadow.value(FCRTH) & fcrth::RTH);
-    let buffer = shadow.known(PBA).map(|split| (split & pba::RXA_MASK) << 10);
-    let sizes = shadow.value(RCTL) & (rctl::BSEX | rctl::SZ_MASK);
-    if high != 0 && low & fcrtl::XONE != 0 && low & fcrtl::RTL > high {
-        let problem = "XON would be sent at a higher fill than XOFF";
-        seen.bad_value(Severity::Error, &[FCRTL, FCRTH], problem);
-    }
-    if buffer.is_some_and(|bytes| high > bytes) {
-        let problem = "the receive buffer overflows before XOFF is sent";
-        seen.bad_value(Severity::Error, &[FCRTH, PBA], problem);
-    }
+    let sizes = seen.shadow().value(RCTL) & (rctl::BSEX | rctl::SZ_MASK);
     if sizes == rctl::BSEX {
         let problem = "with BSEX, a BSIZE of 0 names no size";
         seen.bad_value(Severity::Error, &[RCTL], problem);

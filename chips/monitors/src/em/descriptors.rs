@@ -5,11 +5,14 @@
 
 use regs::em::{TxContextDescriptor, txd};
 
+use super::buffer::Split;
 use crate::Severity;
 use crate::frames::{CONTEXT, Descriptor, Frame, Gatherer};
 use crate::state::Seen;
 
 const SMALLEST_TCP_HEADER: u32 = 20;
+/// Linux and FreeBSD cut four bytes off a last piece that is longer.
+const LONGEST_SENTINEL: u32 = 8;
 
 #[derive(Default)]
 pub struct Transmitter {
@@ -18,10 +21,18 @@ pub struct Transmitter {
     contexts: [[Option<Descriptor>; 2]; 2],
     /// The queue that loaded one last.
     loader: usize,
+    /// The last packet was one to segment.
+    after_tso: bool,
 }
 
 impl Transmitter {
-    pub fn lint(&mut self, seen: &mut Seen<'_>, given: &Descriptor, is_82574: bool) -> Option<u32> {
+    pub fn lint(
+        &mut self,
+        seen: &mut Seen<'_>,
+        given: &Descriptor,
+        is_82574: bool,
+        split: Option<Split>,
+    ) -> Option<u32> {
         let (queue, command) = (given.queue, given.words.lower);
         let kind = |of: &Descriptor| usize::from(!is_82574 && of.commands(txd::CMD_TSE));
         let len = match command & txd::DTYP_MASK {
@@ -42,6 +53,11 @@ impl Transmitter {
             let segments = first.is_extended() && first.commands(txd::CMD_TSE);
             if !segments {
                 frame.check_not_short(seen, "length");
+                split.inspect(|split| split.check_frame(seen, frame.len));
+            }
+            let after_tso = std::mem::replace(&mut self.after_tso, segments);
+            if !is_82574 && (segments || after_tso && frame.descriptors == 1) {
+                check_sentinel(seen, given, len, segments);
             }
             if segments || first.is_extended() && first.asks(txd::POPTS_IXSM | txd::POPTS_TXSM) {
                 self.check_offload(seen, &frame, kind(first));
@@ -66,6 +82,22 @@ impl Transmitter {
         if let Some((field, problem)) = flaw(frame, &zerocopy::transmute!(context.words)) {
             first.mismatch(seen, context, field, &problem);
         }
+    }
+}
+
+/// Linux's `e1000_tx_map` and FreeBSD's `em_isc_txd_encap` both work around this erratum. Linux's
+/// e1000e does not, so the 82574 is spared.
+fn check_sentinel(seen: &mut Seen<'_>, last: &Descriptor, len: u32, segments: bool) {
+    if len > LONGEST_SENTINEL {
+        let role = match segments {
+            true => "ends a TSO packet",
+            false => "holds the whole frame after a TSO packet",
+        };
+        let problem = format!(
+            "{role}, and has {len} bytes, but the 82540 can report it done before it has read them: \
+             give the last four a descriptor of their own"
+        );
+        last.refuse(seen, "sentinel", &problem);
     }
 }
 

@@ -1,14 +1,20 @@
 //! The 82540EM and 82574L.
 
+mod aspm;
 mod audit;
+mod buffer;
 mod descriptors;
 mod explain;
+mod line;
 mod order;
 mod table;
 
 use regs::em::*;
 
+use self::aspm::Aspm;
+use self::buffer::Split;
 use self::descriptors::Transmitter;
+use self::line::Line;
 use self::order::Waits;
 use crate::explain::{Mask, Symptom};
 use crate::frames::{Descriptor, Gatherer};
@@ -44,6 +50,9 @@ struct Em {
     causes: Option<Event>,
     rx_causes: Option<Event>,
     transmitter: Transmitter,
+    line: Line,
+    split: Option<Split>,
+    aspm: Aspm,
 }
 
 impl Em {
@@ -56,6 +65,9 @@ impl Em {
             causes: None,
             rx_causes: None,
             transmitter: Transmitter::default(),
+            line: Line::default(),
+            split: None,
+            aspm: Aspm::default(),
         }
     }
 
@@ -78,11 +90,13 @@ impl Rules for Em {
     }
 
     fn after_write(&mut self, seen: &mut Seen<'_>, write: &Write) -> Vec<(Queue, bool)> {
+        self.line.write(seen, write);
         let switched = |direction, bit| {
             let queues = self.queues(direction).map(|queue| (queue, write.has(bit)));
             Vec::from_iter(queues.filter(|_| write.sets(bit) || write.clears(bit)))
         };
         match write.register.row.first {
+            PBA => self.split = Some(Split::new(write.event, self.is_82574)),
             RCTL => return switched(Direction::Rx, rctl::EN),
             TCTL => return switched(Direction::Tx, tctl::EN),
             IMS => self.mask.set(write.event.value.into(), &write.event),
@@ -103,7 +117,9 @@ impl Rules for Em {
     fn read(&mut self, seen: &mut Seen<'_>, register: Register, value: u32) {
         const OWNED: u32 = extcnf_ctrl::MDIO_SW_OWNERSHIP;
         self.waits.read(register, value, self.is_82574);
+        self.line.read(register.offset, value);
         match register.offset {
+            PBA if !self.split.is_some_and(|split| split.has(value)) => self.split = None,
             EXTCNF_CTRL if value & OWNED == 0 => seen.state.semaphores.free(MDIO),
             EXTCNF_CTRL if !seen.state.semaphores.holds(MDIO) => {
                 let asked = seen.shadow().written(EXTCNF_CTRL);
@@ -122,10 +138,24 @@ impl Rules for Em {
         }
     }
 
+    fn watched_config(&self) -> &'static [usize] {
+        match self.is_82574 {
+            true => &[aspm::LINK_CONTROL],
+            false => &[],
+        }
+    }
+
+    fn config(&mut self, seen: &mut Seen<'_>, offset: usize, data: &[u8], is_write: bool) {
+        if self.is_82574 {
+            self.aspm.follow(seen, offset, data, is_write);
+        }
+    }
+
     fn reset(&mut self, seen: &mut Seen<'_>, write: Option<&Write>) {
-        *self = Self::new(self.is_82574);
+        let before = std::mem::replace(self, Self::new(self.is_82574));
         seen.state.semaphores = Default::default();
         if let Some(write) = write {
+            (self.line, self.split, self.aspm) = (before.line, before.split, before.aspm);
             self.waits.follow_reset(seen, write);
         }
     }
@@ -160,7 +190,8 @@ impl Rules for Em {
     }
 
     fn lint(&mut self, seen: &mut Seen<'_>, descriptor: &Descriptor) -> Option<u32> {
-        self.transmitter.lint(seen, descriptor, self.is_82574)
+        self.line.check(seen, self.is_82574);
+        (self.transmitter).lint(seen, descriptor, self.is_82574, self.split)
     }
 
     fn gatherer(&mut self, queue: usize) -> &mut Gatherer {
@@ -168,7 +199,11 @@ impl Rules for Em {
     }
 
     fn audit(&self, seen: &mut Seen<'_>, rings: &Rings) {
-        audit::audit(seen, rings, self.is_82574);
+        if let Some(started) = rings.started(Direction::Tx) {
+            audit::audit(seen, started, self.is_82574);
+            buffer::audit(seen, self.split);
+            self.aspm.audit(seen, started);
+        }
     }
 
     fn unmasked(&self) -> Option<(&'static str, u32, Event)> {

@@ -149,7 +149,7 @@ impl Em {
                                the bus: set CTRL.GIO_MASTER_DISABLE first";
                 seen.report(seen.out_of_order(write, problem));
             }
-            return (self.waits.master_disable).demand(seen, &MASTER_DISABLE, write);
+            return (self.waits.master_disable).insist(seen, &MASTER_DISABLE, write);
         }
         for (direction, name) in [(Direction::Rx, "RCTL.EN"), (Direction::Tx, "TCTL.EN")] {
             if let Some(site) = rings.started(direction) {

@@ -32,6 +32,18 @@ mod of_em {
     const SUMMED: Words = data(DATA | 60, SUMS);
     const SEGMENTED: Words = data(DATA | CMD_TSE | 3054, SUMS);
 
+    /// Gives the last four bytes of each TSO packet a descriptor of their own.
+    fn with_sentinels(given: &[Words]) -> Vec<Words> {
+        let split = |&words: &Words| match words[2] & (DATA | CMD_TSE) == DATA | CMD_TSE {
+            true => vec![
+                with(words, 2, words[2] - CMD_EOP - 4),
+                data(DATA | CMD_TSE | 4, words[3]),
+            ],
+            false => vec![words],
+        };
+        given.iter().flat_map(split).collect()
+    }
+
     #[rstest]
     #[case(&[SUM, SUMMED, SUMMED, TSO, SEGMENTED], None)]
     #[case::padding(&[data(0, 0), data(7, 0), data(CMD_EOP | 7, 0)], None)]
@@ -55,7 +67,9 @@ mod of_em {
         #[case] given: &[Words],
         #[case] found: Option<&str>,
     ) {
-        Bench::running(chip).send(given).finds(found.as_slice());
+        Bench::running(chip)
+            .send(&with_sentinels(given))
+            .finds(found.as_slice());
     }
 
     #[rstest]
@@ -63,8 +77,23 @@ mod of_em {
     #[case(I82574, Some("ring/context TSE"))]
     fn only_the_82540_has_two_contexts(#[case] chip: Chip, #[case] found: Option<&str>) {
         Bench::running(chip)
-            .send(&[TSO, SUM, SEGMENTED])
+            .send(&with_sentinels(&[TSO, SUM, SEGMENTED]))
             .finds(found.as_slice());
+    }
+
+    #[rstest]
+    #[case::in_one_piece(&[TSO, SEGMENTED], true)]
+    #[case::a_whole_frame_next(&[data(CMD_EOP | 60, 0)], true)]
+    #[case::a_frame_in_pieces_next(&[data(14, 0), data(CMD_EOP | 46, 0), data(CMD_EOP | 60, 0)], false)]
+    fn the_82540_needs_a_sentinel_around_tso(
+        #[values(I82540, I82574)] chip: Chip,
+        #[case] next: &[Words],
+        #[case] lacks_one: bool,
+    ) {
+        let found = (lacks_one && chip == I82540).then_some("ring/descriptor sentinel");
+        let mut bench = Bench::running(chip);
+        bench.send(&with_sentinels(&[TSO, SEGMENTED])).finds(&[]);
+        bench.send(next).finds(found.as_slice());
     }
 }
 

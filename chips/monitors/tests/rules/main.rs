@@ -3,6 +3,7 @@
 mod bench;
 mod descriptors;
 mod explanations;
+mod line;
 mod order;
 mod polls;
 mod random;

@@ -61,6 +61,14 @@ mod of_em {
     }
 
     #[test]
+    fn dma_that_does_not_end_is_waited_for_all_the_same() {
+        let mut bench = Bench::running(I82574);
+        bench.world.is_sick.set(true);
+        let steps = [ASK, NO_MASTER, R(STATUS, status::GIO_MASTER_ENABLE), RESET];
+        bench.run(&steps).finds(&["chip/init-order CTRL"]);
+    }
+
+    #[test]
     fn a_reset_through_the_ports_is_one() {
         let mut bench = Bench::running(I82540);
         bench.monitor.write_port(&bench.world, IOADDR, CTRL);

@@ -1,0 +1,73 @@
+//! What em's chips need on their line, in their packet buffer and on their PCIe link.
+
+use regs::em::phy::{EPSCR, ID2, PSCR};
+use regs::em::*;
+use rstest::rstest;
+
+use crate::bench::Chip::{I82540, I82574};
+use crate::bench::Step::{self, Millis, R, W};
+use crate::bench::{Bench, RX_RING, TX_RING, data, lines};
+
+const HALF: Step = R(STATUS, status::LU);
+const FULL: Step = R(STATUS, status::LU | status::FD);
+const TIMED: Step = W(TCTL, tctl::EN | 15 << 4 | 63 << 12);
+const DONE: Step = R(MDIC, mdic::READY);
+
+const fn to_phy(register: u32, value: u32) -> Step {
+    W(MDIC, mdic::OP_WRITE | register << mdic::REG_SHIFT | value)
+}
+
+const fn revision(number: u32) -> Step {
+    R(MDIC, mdic::READY | ID2 << mdic::REG_SHIFT | 0xc20 | number)
+}
+
+#[rstest]
+#[case::sound(&[TIMED, W(TIPG, 0x0060_2008), to_phy(PSCR, 0x0b60), HALF], &[])]
+#[case::only_half_duplex_collides(&[W(TIPG, 10), to_phy(PSCR, 0x0360), FULL], &[])]
+#[case::no_retries(&[W(TCTL, tctl::EN | 63 << 12), HALF], &["chip/bad-value TCTL"])]
+#[case::no_distance(&[W(TCTL, tctl::EN | 15 << 4), HALF], &["chip/bad-value TCTL"])]
+#[case::set_at_link_up(&[HALF, TIMED], &[])]
+#[case::no_deferral(&[TIMED, W(TIPG, 8 | 6 << 20), HALF], &["chip/bad-value TIPG"])]
+#[case::no_gap(&[W(TIPG, 0x0060_2000), FULL], &["chip/bad-value TIPG"])]
+#[case::no_carrier(&[TIMED, to_phy(PSCR, 0x0360), HALF], &["chip/required-bits PSCR"])]
+#[case::old_phy(&[revision(3), to_phy(EPSCR, 0x0160), FULL], &["chip/required-bits EPSCR"])]
+#[case::new_phy(&[revision(4), to_phy(EPSCR, 0x0160), FULL], &[])]
+#[case::phy_reset(&[TIMED, to_phy(PSCR, 0), DONE, W(CTRL, ctrl::PHY_RST), HALF], &[])]
+#[case::no_operation(&[W(MDIC, 0)], &["chip/bad-value MDIC"])]
+fn the_line_is_judged_at_a_frame(#[case] steps: &[Step], #[case] found: &[&str]) {
+    let frame = data(txd::CMD_EOP | 60, 0);
+    Bench::running(I82540)
+        .run(steps)
+        .send(&[frame])
+        .finds(found);
+}
+
+#[rstest]
+#[case::sound(48, 46 << 10, &[])]
+#[case::no_headroom(48, 47 << 10, &["chip/bad-value FCRTH"])]
+#[case::no_room_to_send(56, 0, &["chip/bad-value PBA"])]
+fn the_split_outlasts_a_reset(#[case] rx_kib: u32, #[case] high: u32, #[case] found: &[&str]) {
+    let mut bench = Bench::new(I82540);
+    bench.run(&[W(PBA, rx_kib), W(CTRL, ctrl::RST), Millis(5)]);
+    bench.give_ring(rdbal(0), RX_RING);
+    bench.give_ring(tdbal(0), TX_RING);
+    bench.run(&[W(FCRTH, high), W(TCTL, tctl::EN)]).audit();
+    let findings = bench.send(&[data(txd::CMD_EOP | 9000, 0)]).finds(found);
+    assert!(findings.iter().all(|finding| lines(finding) == [1]));
+}
+
+#[rstest]
+#[case::switched_off(3, Some(0), &[])]
+#[case::left_alone(3, None, &["chip/required-bits ASPM?"])]
+#[case::only_l0s_off(3, Some(2), &["chip/required-bits ASPM", "chip/required-bits ASPM?"])]
+#[case::unplugged(0xff, Some(0xfc), &[])]
+fn aspm_is_off(#[case] at_first: u8, #[case] written: Option<u8>, #[case] found: &[&str]) {
+    let mut bench = Bench::running(I82574);
+    let control = bench.monitor.watched_config().last().unwrap();
+    bench.monitor.config(&bench.world, control, &[at_first, 0]);
+    if let Some(value) = written {
+        (bench.monitor).write_config(&bench.world, control, &[value, 0]);
+    }
+    let restart = [W(TCTL, 0), W(TCTL, tctl::EN)];
+    bench.run(&restart).audit().finds(found);
+}
