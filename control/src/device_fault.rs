@@ -35,6 +35,8 @@ pub enum Fault {
     LostInterrupts(u32),
     /// Every vector fires without a cause.
     SpuriousInterrupts,
+    /// Only the last one does, which with MSI-X is the link's.
+    SpuriousLinkInterrupt,
     /// The transmitter ignores its doorbells until it is reset or switched off.
     HungTransmitter,
     /// While the chip shows a receiver overrun, it hides its other receive causes.
@@ -196,6 +198,7 @@ impl fmt::Display for Fault {
             Self::LostInterrupts(1) => f.write_str("an interrupt is lost"),
             Self::LostInterrupts(count) => write!(f, "up to {count} interrupts are lost"),
             Self::SpuriousInterrupts => f.write_str("every vector fires without a cause"),
+            Self::SpuriousLinkInterrupt => f.write_str("the link's vector fires without a cause"),
             Self::HungTransmitter => f.write_str("the transmitter hangs until it is reset"),
             Self::OverrunAlone => f.write_str("while ICR shows RXO, it hides RXT0 and RXDMT0"),
             Self::Semaphore(which, Duration::MAX) => {

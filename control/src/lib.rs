@@ -16,6 +16,7 @@ mod memfd;
 pub mod port;
 pub mod stack;
 
+pub use conditions;
 pub use memfd::memory_file;
 
 /// An Ethernet frame without its FCS, or the contents of a file.

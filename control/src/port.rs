@@ -7,6 +7,7 @@ pub use abi::net::{
     Capabilities, Checksums, FlowControl, Link, MAX_INTERRUPT_GAP, Mac, Media, Settings,
     Statistics, Traffic, TxOffload,
 };
+use conditions::Condition;
 use serde::{Deserialize, Serialize};
 
 use crate::Bytes;
@@ -105,6 +106,12 @@ pub enum WireRequest {
     Receive(Duration),
     /// Plugs or pulls the cable.
     Plug(bool),
+    /// Has the peer hold back the frames of `Send` when it is told to pause, or no longer.
+    ObeyPauses(bool),
+    /// Changes the board, the cable or the peer: `Flag` says whether the model can have that.
+    Arrange(Condition),
+    /// The `Inspection` of the model.
+    Inspect,
 }
 
 /// What is wrong with a frame on the cable.
@@ -256,6 +263,8 @@ pub struct Counters {
     pub defragmented: u64,
     /// Interrupts that asked for work on a queue.
     pub interrupts: u64,
+    /// Interrupts that asked for a look at the link.
+    pub link_interrupts: u64,
 }
 
 /// The size of a ring, and the sizes that it could have.

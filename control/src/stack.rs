@@ -153,6 +153,7 @@ pub enum Reply {
     Memory(MemoryStatistics),
     Offer(Offer),
     Outcome(Outcome),
+    Inspection(conditions::Inspection),
 }
 
 /// Why an operation failed.

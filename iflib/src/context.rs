@@ -71,14 +71,13 @@ impl Context {
             return;
         }
         kern::fail_point::IFLIB_INTERRUPT.pass();
+        let counters = &self.ifnet.counters;
         if causes.contains(Causes::LINK) {
+            counters.link_interrupts.fetch_add(1, Ordering::Relaxed);
             self.link_task.enqueue();
         }
         if causes.contains(Causes::QUEUES) {
-            self.ifnet
-                .counters
-                .interrupts
-                .fetch_add(1, Ordering::Relaxed);
+            counters.interrupts.fetch_add(1, Ordering::Relaxed);
             // The link's vector has no pair of its own. A chip may report an overrun there.
             let pairs = self.queues.get(vector..=vector).unwrap_or(&self.queues);
             for pair in pairs {

@@ -53,6 +53,8 @@ pub struct Counters {
     pub defragmented: AtomicU64,
     /// Interrupts that asked for work on a queue.
     pub interrupts: AtomicU64,
+    /// Interrupts that asked for a look at the link.
+    pub link_interrupts: AtomicU64,
 }
 
 /// One interface. It may outlive what stands behind it, and then fails with ENXIO.

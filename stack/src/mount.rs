@@ -147,6 +147,7 @@ impl Mount {
                 collapsed: read(&counters.collapsed),
                 defragmented: read(&counters.defragmented),
                 interrupts: read(&counters.interrupts),
+                link_interrupts: read(&counters.link_interrupts),
             },
             uptime: kern::time::uptime(),
         }

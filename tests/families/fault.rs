@@ -115,6 +115,9 @@ fn an_access_under_the_firmwares_semaphore_is_seen_without_the_monitor_too() {
     "link/never-down",
     "cable is pulled, at a"
 )]
+#[case("always-claims-work", "spurious", "fault/idle-claim", "every vector")]
+#[case("always-claims-link", "spurious", "fault/idle-claim", "every vector")]
+#[case("drops-queue-causes", "spurious", "traffic/lost", "the link's vector")]
 #[case("ignores-overrun", "overrun", "traffic/lost", "RXO")]
 #[case(
     "gives-up-on-hang",

@@ -9,11 +9,15 @@ use crate::traffic::skips;
 #[test]
 fn the_shipped_drivers_pass() {
     let ran = run("--on model --scenario link").exits(0);
-    assert_eq!(ran.results().len(), 9 * 3 * 2);
+    assert_eq!(ran.results().len(), 12 * 3 * 2);
     let lacks = |kind| {
         format!("model:82540 link/interrupts:{kind}: the driver or the device has no {kind}")
     };
-    assert_eq!(skips(&ran), ["MSI-X", "MSI"].map(lacks));
+    let mut skips = skips(&ran);
+    skips.retain(|skip| {
+        !(skip.starts_with("model:82599") && skip.contains("cannot have a partner"))
+    });
+    assert_eq!(skips, ["MSI-X", "MSI"].map(lacks));
 }
 
 #[rstest]
@@ -161,6 +165,62 @@ fn the_shipped_drivers_pass() {
     "link/setting-lost",
     "init",
     "the gap after a suspend: "
+)]
+#[case(
+    "gigabit-means-any",
+    "partners",
+    "link/media",
+    "init",
+    "without the chosen medium: "
+)]
+#[case(
+    "always-full-duplex",
+    "partners",
+    "link/media",
+    "link",
+    "only 10 Mbit/s in half duplex: "
+)]
+#[case(
+    "ignores-the-partner",
+    "partners",
+    "link/flow-control",
+    "link",
+    "needs full duplex"
+)]
+#[case(
+    "ignores-the-partner",
+    "pause-offers",
+    "link/flow-control",
+    "link",
+    "comes to \"off\""
+)]
+#[case(
+    "offers-too-much",
+    "pause-offers",
+    "link/pause-offer",
+    "init",
+    "send only, and a partner"
+)]
+#[case(
+    "always-obeys-pause",
+    "pause-offers",
+    "link/pause-unwanted",
+    "init",
+    "a partner with neither"
+)]
+#[case(
+    "high-water-at-the-brim",
+    "pause-lossless",
+    "link/pause-late",
+    "init",
+    "standard frames: "
+)]
+#[case(
+    "high-water-in-kib",
+    "pause-lossless",
+    "link/pause-unwanted",
+    "init",
+    "a lone frame: "
 )]
 fn a_twist_is_caught(
     #[case] twist: &str,

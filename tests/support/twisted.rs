@@ -35,7 +35,12 @@ pub fn for_a_live_stack(twist: &str) -> String {
 }
 
 /// Twists that the monitor sees before any symptom: each with a scenario, and the monitor's check.
-pub const SEEN_BY_THE_MONITOR: [[&str; 3]; 7] = [
+pub const SEEN_BY_THE_MONITOR: [[&str; 3]; 8] = [
+    [
+        "high-water-at-the-brim",
+        "link/pause-lossless",
+        "chip/bad-value",
+    ],
     ["renegotiates", "link/flaps", "chip/semaphore-missing"],
     ["always-sends-pause", "link/pause", "chip/bad-value"],
     ["context-outlives-reset", "offload/contexts", "ring/context"],

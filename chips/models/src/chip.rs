@@ -5,6 +5,8 @@
 
 use std::fmt;
 
+use conditions::{Condition, Inspection};
+
 /// Nanoseconds since the host started, in virtual or wall time.
 pub type Nanos = u64;
 
@@ -30,6 +32,9 @@ pub trait Bus {
 
     /// Reports that the driver used something that the model lacks.
     fn gap(&mut self, gap: Gap);
+
+    /// Reports that the present write does harm under a [`Condition`] that the host has arranged.
+    fn harm(&mut self, _check: &'static str, _message: &str) {}
 }
 
 /// One PCI function in software.
@@ -68,6 +73,16 @@ pub trait Chip: Send {
 
     /// Plugs or pulls the cable. It starts plugged.
     fn set_cable(&mut self, bus: &mut dyn Bus, plugged: bool);
+
+    /// Changes the board, the cable or the partner. Returns whether the model can have that.
+    fn arrange(&mut self, _bus: &mut dyn Bus, _condition: Condition) -> bool {
+        false
+    }
+
+    /// What the driver should find out, and what it has told the partner.
+    fn inspect(&self) -> Inspection {
+        Inspection::default()
+    }
 
     /// When the chip next has work of its own. Any call may change this.
     fn next_event(&self) -> Option<Nanos>;

@@ -226,6 +226,17 @@ impl ConfigSpace {
             .field(at + 0x30, 2, link.generation.into(), 0x000f)
     }
 
+    /// Offers L0s and L1 in the PCI Express capability at `at`, and switches both on. They come back
+    /// on after a reset, as the host restores them.
+    pub fn enable_aspm(&mut self, at: usize) {
+        const SUPPORTED: (usize, u8) = (0x0d, 0x0c);
+        const ENABLED: (usize, u8) = (0x10, 0x03);
+        for (offset, bits) in [SUPPORTED, ENABLED] {
+            self.bytes[at + offset] |= bits;
+            self.power_on[at + offset] |= bits;
+        }
+    }
+
     /// What [`crate::Chip::layout`] answers.
     pub fn layout(&self) -> Layout {
         self.layout

@@ -134,6 +134,14 @@ impl<W: Write + Send> Chip for Traced<W> {
         self.chip.set_cable(bus, plugged);
     }
 
+    fn arrange(&mut self, bus: &mut dyn Bus, condition: conditions::Condition) -> bool {
+        self.chip.arrange(bus, condition)
+    }
+
+    fn inspect(&self) -> conditions::Inspection {
+        self.chip.inspect()
+    }
+
     fn next_event(&self) -> Option<Nanos> {
         self.chip.next_event()
     }

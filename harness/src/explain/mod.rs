@@ -9,7 +9,8 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-const PAGES: [&str; 8] = [
+const PAGES: [&str; 9] = [
+    include_str!("board.toml"),
     include_str!("chip.toml"),
     include_str!("dma.toml"),
     include_str!("driver.toml"),

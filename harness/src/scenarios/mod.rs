@@ -1,5 +1,6 @@
 //! What a driver is put through. A scenario never knows its target.
 
+mod board;
 mod cycles;
 mod exchange;
 mod fault;
@@ -133,6 +134,7 @@ pub fn all() -> impl Iterator<Item = &'static Scenario> {
         lro::ALL,
         link::ALL,
         stats::ALL,
+        board::ALL,
         fault::software::ALL,
         fault::ALL,
         random::ALL,

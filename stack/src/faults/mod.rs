@@ -82,7 +82,8 @@ struct State {
 /// The checks that a fault sets off in a correct driver.
 fn excuses(fault: Fault) -> &'static [&'static str] {
     match fault {
-        Fault::Cable(_) | Fault::SpuriousInterrupts | Fault::OverrunAlone => &[],
+        Fault::Cable(_) | Fault::OverrunAlone => &[],
+        Fault::SpuriousInterrupts | Fault::SpuriousLinkInterrupt => &[],
         Fault::Nonsense(..) => &["ring/rx-receive"],
         _ => &["ring/tx-watchdog"],
     }
@@ -167,7 +168,7 @@ impl Injector {
             (Fault::Cable(_), _) if self.plug.get().is_none() => {
                 Some("only a model's cable can be moved within an access")
             }
-            (Fault::Removal | Fault::Cable(_), _) => None,
+            (Fault::Removal | Fault::Cable(_) | Fault::SpuriousLinkInterrupt, _) => None,
             (Fault::LostInterrupts(_) | Fault::SpuriousInterrupts, _) => None,
             (Fault::OwnerDeath, _) if *when == When::Now => None,
             (_, None) => Some("the injector does not know this chip's registers"),
@@ -270,17 +271,19 @@ impl Injector {
                 self.stop_dma();
             }
             Fault::Cable(plugged) => self.plug.get().iter().for_each(|plug| plug(plugged)),
-            Fault::SpuriousInterrupts => self.raise_all(),
+            Fault::SpuriousInterrupts => self.raise_last(u32::MAX),
+            Fault::SpuriousLinkInterrupt => self.raise_last(1),
             _ => {}
         }
     }
 
-    fn raise_all(&self) {
+    /// Fires up to `count` of the highest vectors.
+    fn raise_last(&self, count: u32) {
         let enabled = self.state.lock().interrupts.clone();
         if let Some((source, vectors)) = enabled
             && let Some(source) = source.upgrade()
         {
-            (0..vectors).for_each(|vector| source.raise(vector));
+            (vectors.saturating_sub(count)..vectors).for_each(|vector| source.raise(vector));
         }
     }
 

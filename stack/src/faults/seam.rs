@@ -100,7 +100,7 @@ impl Device for Faulty {
         drop(state);
         // On a shared line, a handler may run as soon as it is installed.
         if is_noisy {
-            injector.raise_all();
+            injector.raise_last(u32::MAX);
         }
         Ok(Box::new(Lines { source, injector }))
     }

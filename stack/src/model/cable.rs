@@ -9,6 +9,20 @@ use models::{Damage, Nanos};
 /// The FCS, the preamble and the gap between frames, in bytes.
 const OVERHEAD: u64 = 24;
 
+/// A pause is counted in these.
+const QUANTUM_BITS: u64 = 512;
+
+/// The time that a frame asks for, if it is a pause frame.
+pub fn pause_quanta(frame: &[u8]) -> Option<u16> {
+    match frame {
+        [0x01, 0x80, 0xc2, 0, 0, 0x01, _, _, _, _, _, _, rest @ ..] => {
+            let time = rest.strip_prefix(&[0x88, 0x08, 0, 0x01])?;
+            time.first_chunk().copied().map(u16::from_be_bytes)
+        }
+        _ => None,
+    }
+}
+
 pub struct Cable {
     megabits: u64,
     queued: VecDeque<(Nanos, Bytes, Option<Damage>)>,
@@ -16,6 +30,8 @@ pub struct Cable {
     flood: VecDeque<Bytes>,
     flood_due: Nanos,
     flood_gap: Nanos,
+    obeys_pauses: bool,
+    paused_until: Nanos,
 }
 
 impl Cable {
@@ -26,6 +42,8 @@ impl Cable {
             flood: VecDeque::new(),
             flood_due: 0,
             flood_gap: 0,
+            obeys_pauses: false,
+            paused_until: 0,
         }
     }
 
@@ -35,9 +53,33 @@ impl Cable {
 
     pub fn send(&mut self, frames: Vec<Bytes>, damage: Option<Damage>, now: Nanos) {
         for frame in frames {
-            let free = self.queued.back().map_or(now, |(due, ..)| now.max(*due));
-            self.queued
-                .push_back((free + self.time_on_wire(&frame), frame, damage));
+            self.enqueue(frame, damage, now);
+        }
+    }
+
+    fn enqueue(&mut self, frame: Bytes, damage: Option<Damage>, now: Nanos) {
+        let free = self
+            .queued
+            .back()
+            .map_or(self.paused_until, |(due, ..)| *due);
+        let due = free.max(now) + self.time_on_wire(&frame);
+        self.queued.push_back((due, frame, damage));
+    }
+
+    pub fn obey_pauses(&mut self, obeys: bool, now: Nanos) {
+        self.pause(0, now);
+        self.obeys_pauses = obeys;
+    }
+
+    /// The chip asks for a pause, or with no quanta ends one. A model asks only once a frame is
+    /// whole, which is later than a chip does, so not even the frame under way still arrives.
+    pub fn pause(&mut self, quanta: u16, now: Nanos) {
+        if !self.obeys_pauses || quanta == 0 && self.paused_until <= now {
+            return;
+        }
+        self.paused_until = now + u64::from(quanta) * QUANTUM_BITS * 1000 / self.megabits;
+        for (_, frame, damage) in std::mem::take(&mut self.queued) {
+            self.enqueue(frame, damage, now);
         }
     }
 

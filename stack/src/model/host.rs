@@ -9,7 +9,7 @@ use kern::{Monitor, Violation, time};
 use models::{Bus, Chip, DmaRefused, Gap, Kind, Layout, Nanos};
 use parking_lot::Mutex;
 
-use super::cable::Cable;
+use super::cable::{Cable, pause_quanta};
 use super::interrupts::Lines;
 use super::iommu::Iommu;
 use crate::traffic::Inbox;
@@ -40,6 +40,8 @@ struct Memory {
     iommu: Iommu,
     faults: u32,
     gaps: std::collections::BTreeSet<Gap>,
+    /// The last pause that the chip has asked for, until the cable has been told.
+    pause: Option<u16>,
 }
 
 /// The chip's view of its host at one instant.
@@ -128,8 +130,10 @@ impl Host {
                     None => state.chip.receive(bus, frame),
                 });
             }
+            state.pass_pause_on(now);
         }
         let result = act(state);
+        state.pass_pause_on(now);
         if let Some(due) = state.next_event()
             && self
                 .alarm
@@ -142,6 +146,12 @@ impl Host {
 }
 
 impl State {
+    fn pass_pause_on(&mut self, now: Nanos) {
+        if let Some(quanta) = self.memory.pause.take() {
+            self.cable.pause(quanta, now);
+        }
+    }
+
     fn next_event(&self) -> Option<Nanos> {
         self.chip
             .next_event()
@@ -191,7 +201,12 @@ impl Bus for Instant<'_> {
     }
 
     fn transmit(&mut self, frame: &[u8]) {
+        self.memory.pause = pause_quanta(frame).or(self.memory.pause);
         self.host.sent.push(frame.to_vec().into());
+    }
+
+    fn harm(&mut self, check: &'static str, message: &str) {
+        Violation::new(check, message).here("written here").report();
     }
 
     fn gap(&mut self, gap: Gap) {

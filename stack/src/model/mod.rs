@@ -85,6 +85,18 @@ impl Model {
             WireRequest::Flood(frames, gap) => self
                 .host
                 .with_cable(|cable, now| cable.flood(frames, gap, now)),
+            WireRequest::ObeyPauses(obeys) => self
+                .host
+                .with_cable(|cable, now| cable.obey_pauses(obeys, now)),
+            WireRequest::Arrange(condition) => {
+                return Reply::Flag(
+                    self.host
+                        .with_chip(|chip, bus| chip.arrange(bus, condition)),
+                );
+            }
+            WireRequest::Inspect => {
+                return Reply::Inspection(self.host.with_chip(|chip, _| chip.inspect()));
+            }
             WireRequest::Receive(patience) => return Reply::Frames(self.host.sent.take(patience)),
         }
         Reply::Done

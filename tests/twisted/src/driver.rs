@@ -104,7 +104,9 @@ impl Driver for Twisted {
 
     fn tick(&mut self) {
         twist().tick(&self.registers);
-        self.em.tick();
+        if !twist().skips_tick() {
+            self.em.tick();
+        }
     }
 
     // method: set_filters

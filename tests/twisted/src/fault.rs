@@ -27,6 +27,9 @@ pub const ALL: Twists = &[
     ("ignores-phy-error", &AfterInit(ignore_phy_error)),
     ("clears-link-flag-late", &ClearsLinkFlagLate),
     ("expects-a-cause", &ExpectsACause),
+    ("always-claims-work", &AlwaysClaims(Causes::QUEUES)),
+    ("always-claims-link", &AlwaysClaims(Causes::LINK)),
+    ("drops-queue-causes", &DropsQueueCauses),
     ("expects-an-empty-ring", &BeforeStop(expect_empty_ring)),
     ("ignores-overrun", &IgnoresOverrun),
     ("gives-up-on-hang", &GivesUpOnHang),
@@ -73,6 +76,26 @@ fn expect_empty_ring(registers: &Bar) {
     let is_served = (registers.read(rdt(0)) + 1) % slots == registers.read(rdh(0));
     // site: expects-an-empty-ring
     assert!(is_served, "frames wait in the ring");
+}
+
+struct AlwaysClaims(Causes);
+
+impl Twist for AlwaysClaims {
+    fn causes(&self, causes: &mut Causes) {
+        *causes |= self.0;
+    }
+}
+
+/// With MSI-X, the link's vector reads the causes and does not raise those of the queues again.
+struct DropsQueueCauses;
+
+impl Twist for DropsQueueCauses {
+    fn before_rearm(&self, registers: &Bar, vector: usize) -> bool {
+        if vector == 1 && registers.read(ICS) & icr::RXQ0 != 0 {
+            registers.write(ICR, icr::RXQ0);
+        }
+        true
+    }
 }
 
 struct BelievesOnes;

@@ -7,6 +7,7 @@
 
 extern crate alloc;
 
+mod board;
 mod driver;
 mod failures;
 mod fault;
@@ -57,6 +58,9 @@ trait Twist: Sync {
     fn after_filters(&self, registers: &Bar, filters: &Filters<'_>) {}
     fn link(&self, link: &mut Link) {}
     fn tick(&self, registers: &Bar) {}
+    fn skips_tick(&self) -> bool {
+        false
+    }
     fn statistics(&self, totals: &mut Statistics) {}
     fn before_suspend(&self, registers: &Bar) -> Result<()> {
         Ok(())
@@ -105,6 +109,7 @@ fn all() -> impl Iterator<Item = &'static (&'static str, &'static dyn Twist)> {
         link::ALL,
         stats::ALL,
         fault::ALL,
+        board::ALL,
         random::ALL,
     ]
     .into_iter()

@@ -7,7 +7,7 @@ use kpi::iflib::Settings;
 use kpi::net::{Filters, FlowControl, Link, Media};
 use kpi::{Bar, Result, error};
 use regs::em::phy::bmcr;
-use regs::em::{CTRL, FCRTH, ICS, IVAR, MDIC, ctrl, icr, mdic};
+use regs::em::{CTRL, FCRTH, FCRTL, ICS, IVAR, MDIC, ctrl, icr, mdic};
 
 use crate::traffic::modify;
 use crate::{Twist, Twists};
@@ -53,6 +53,17 @@ pub const ALL: Twists = &[
         &OnRearm(|registers| registers.write(FCRTH, 0)),
     ),
     ("always-sends-pause", &OnRearm(send_pauses)),
+    ("ignores-the-partner", &IgnoresThePartner),
+    ("offers-too-much", &OffersTooMuch),
+    (
+        "high-water-at-the-brim",
+        &OnRearm(|registers| set_marks(registers, (32 << 10) - 8)),
+    ),
+    (
+        "high-water-in-kib",
+        &OnRearm(|registers| set_marks(registers, 24)),
+    ),
+    ("gigabit-means-any", &Always(offer_all_for_gigabit)),
     ("cannot-suspend", &CannotSuspend),
     ("cannot-resume", &CannotResume),
     ("routes-set-once", &RoutesSetOnce),
@@ -110,6 +121,43 @@ impl Twist for OnRearm {
 fn send_pauses(registers: &Bar) {
     registers.write(FCRTH, 8192);
     modify(registers, CTRL, 0, ctrl::TFCE);
+}
+
+fn set_marks(registers: &Bar, high: u32) {
+    registers.write(FCRTL, 0);
+    registers.write(FCRTH, high);
+}
+
+fn offer_all_for_gigabit(settings: &mut Settings) {
+    if settings.media == Media::G1_FULL {
+        settings.media = Media::AUTO;
+    }
+}
+
+/// It takes its own wish for the outcome.
+struct IgnoresThePartner;
+
+impl Twist for IgnoresThePartner {
+    fn before_init(&self, settings: &mut Settings) {
+        NUMBER.store(settings.flow_control.bits(), Relaxed);
+    }
+
+    fn link(&self, link: &mut Link) {
+        if link.is_up() {
+            link.flow_control = FlowControl::from_bits_retain(NUMBER.load(Relaxed));
+        }
+    }
+}
+
+/// To send pause frames, it offers to obey them too.
+struct OffersTooMuch;
+
+impl Twist for OffersTooMuch {
+    fn before_init(&self, settings: &mut Settings) {
+        if settings.flow_control == FlowControl::TX {
+            settings.flow_control = FlowControl::all();
+        }
+    }
 }
 
 /// Once it has a link it no longer looks.

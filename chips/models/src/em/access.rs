@@ -96,6 +96,7 @@ impl Em {
             STATUS => self.status(),
             ICR => self.read_causes(),
             ICS => self.regs[ICR],
+            MANC => value | flag(self.has_session, manc::BLK_PHY_RST_ON_IDE),
             PBA => value | self.packet_buffer_kib().saturating_sub(value) << pba::TXA_SHIFT,
             EEMNGCTL => flag(!self.is_configuring(), eemngctl::CFG_DONE),
             // The low half holds the high half that goes with it.
@@ -122,7 +123,7 @@ impl Em {
         let old = self.regs[offset];
         self.regs.write_masked(offset, writable, value);
         match offset {
-            CTRL => self.write_ctrl(old),
+            CTRL => self.write_ctrl(bus, old),
             CTRL_EXT => self.write_ctrl_ext(bus),
             STATUS => self.regs[STATUS] &= value,
             EECD => self.write_eecd(bus, old),

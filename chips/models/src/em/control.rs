@@ -1,5 +1,6 @@
 //! Resets, the link as the MAC sees it, and the way to the PHY.
 
+use conditions::PhyHealth;
 use regs::em::*;
 
 use super::map::{self, Map};
@@ -28,7 +29,12 @@ impl Em {
         self.link_up = false;
     }
 
-    pub(super) fn write_ctrl(&mut self, old: u32) {
+    pub(super) fn write_ctrl(&mut self, bus: &mut dyn Bus, old: u32) {
+        if self.has_session && !old & self.regs[CTRL] & ctrl::PHY_RST != 0 {
+            let message = "CTRL.PHY_RST is set while MANC.BLK_PHY_RST_ON_IDE forbids that, which \
+                           ends the firmware's session on the link";
+            bus.harm("board/session-dropped", message);
+        }
         if self.regs.any(CTRL, ctrl::RST) {
             self.reset_mac();
             self.regs[CTRL] |= ctrl::RST;
@@ -115,12 +121,17 @@ impl Em {
 
     /// Whether frames pass between the MAC and the partner.
     pub(super) fn is_on_cable(&self) -> bool {
-        self.link_up && self.phy.link().is_some() && !self.loops_back()
+        self.link_up && self.phy.link().is_some() && !self.loops_back() && self.phy_passes_frames()
+    }
+
+    /// A MAC that is forced to another speed than its PHY's makes no sense of it.
+    pub(super) fn phy_passes_frames(&self) -> bool {
+        self.phy.health != PhyHealth::Hung && self.mode().speed == self.phy.mode().speed
     }
 
     /// What the PHY found, unless the driver forces something else.
     fn mode(&self) -> Mode {
-        let mut mode = self.phy.link().unwrap_or_else(|| self.phy.forced_mode());
+        let mut mode = self.phy.mode();
         if self.regs.any(CTRL, ctrl::FRCDPX) {
             mode.full_duplex = self.regs.any(CTRL, ctrl::FD);
         }

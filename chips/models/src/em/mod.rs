@@ -19,6 +19,7 @@ mod tests;
 mod timers;
 mod tx;
 
+use conditions::{Condition, Inspection, PhyHealth};
 use regs::em::{DEVICE_ID_82540EM, DEVICE_ID_82574L, MSIX_VECTORS, VENDOR_ID};
 
 use crate::chip::lacks;
@@ -31,6 +32,7 @@ use timers::Timer;
 const REGISTER_BAR: usize = 0;
 const IO_BAR: usize = 2;
 const MSIX_BAR: usize = 3;
+const EXPRESS_CAPABILITY: usize = 0xe0;
 
 /// Which of the two chips a model is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +75,7 @@ impl Variant {
                 .power_management(0xc8)
                 .msi(0xd0)
                 .express(
-                    0xe0,
+                    EXPRESS_CAPABILITY,
                     1,
                     Link {
                         generation: 1,
@@ -102,6 +104,8 @@ pub struct Em {
     phy: phy::Phy,
     /// The link as `STATUS` shows it.
     link_up: bool,
+    /// Management firmware is using the link.
+    has_session: bool,
     signals: interrupts::Signals,
     mac: Mac,
 }
@@ -146,6 +150,7 @@ impl Em {
             timers: timers::Timers::new(rng),
             phy: phy::Phy::new(variant),
             link_up: false,
+            has_session: false,
             signals: interrupts::Signals::default(),
             mac: Mac::default(),
         };
@@ -233,6 +238,27 @@ impl Chip for Em {
 
     fn set_cable(&mut self, bus: &mut dyn Bus, plugged: bool) {
         self.enter(bus, |chip, _| chip.phy.set_cable(&mut chip.timers, plugged));
+    }
+
+    fn arrange(&mut self, _: &mut dyn Bus, condition: Condition) -> bool {
+        match condition {
+            Condition::PauseOffer(offer) => self.phy.partner.offer = offer,
+            Condition::PartnerMedia(media) => self.phy.partner.media = media,
+            Condition::Phy(health) if health != PhyHealth::Hung || self.is_82574() => {
+                self.phy.health = health;
+            }
+            Condition::Aspm if self.is_82574() => self.config.enable_aspm(EXPRESS_CAPABILITY),
+            Condition::FirmwareSession if self.is_82574() => self.has_session = true,
+            _ => return false,
+        }
+        true
+    }
+
+    fn inspect(&self) -> Inspection {
+        Inspection {
+            address: Some(self.mac_address()),
+            offer: self.phy.offered(),
+        }
     }
 
     fn next_event(&self) -> Option<Nanos> {

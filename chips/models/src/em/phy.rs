@@ -1,5 +1,6 @@
 //! The PHY, and the partner at the far end of its cable.
 
+use conditions::{Media, PauseOffer, PhyHealth};
 use regs::em::phy::*;
 
 use super::timers::{Timer, Timers};
@@ -8,9 +9,20 @@ use crate::Bus;
 use crate::registers::flag;
 
 const ALL_10_100: u16 = anar::HALF_10 | anar::FULL_10 | anar::HALF_100 | anar::FULL_100;
-/// The partner agrees to pause frames in either direction, though it obeys none.
-const PARTNER: u16 =
-    anar::SELECTOR_802_3 | ALL_10_100 | anar::PAUSE | anar::ASM_DIR | anar::ACKNOWLEDGE;
+/// Each medium with its register and bit in an advertisement, the best first.
+const MEDIA: [(Media, u32, u16, Speed, bool); 5] = [
+    (Media::G1_FULL, GBCR, gbcr::FULL_1000, Speed::Thousand, true),
+    (Media::M100_FULL, ANAR, anar::FULL_100, Speed::Hundred, true),
+    (
+        Media::M100_HALF,
+        ANAR,
+        anar::HALF_100,
+        Speed::Hundred,
+        false,
+    ),
+    (Media::M10_FULL, ANAR, anar::FULL_10, Speed::Ten, true),
+    (Media::M10_HALF, ANAR, anar::HALF_10, Speed::Ten, false),
+];
 /// `BMSR` without a link: all four 10/100 modes, negotiation and the extended registers.
 const CAPABILITIES: u16 = 0x7949;
 /// The BM PHY's power settings. QEMU calls them its OEM bits.
@@ -68,7 +80,42 @@ pub struct Mode {
     pub full_duplex: bool,
 }
 
+/// What the far end offers.
+#[derive(Clone, Copy)]
+pub struct Partner {
+    pub media: Media,
+    pub offer: PauseOffer,
+}
+
+impl Partner {
+    const GENEROUS: Self = Self {
+        media: Media::all(),
+        offer: PauseOffer {
+            pause: true,
+            asymmetric: true,
+        },
+    };
+
+    /// As `ANLPAR` shows it.
+    fn base_page(self) -> u16 {
+        let speeds = MEDIA
+            .into_iter()
+            .fold(0, |bits, (medium, register, bit, ..)| {
+                bits | flag(register == ANAR && self.media.contains(medium), bit)
+            });
+        speeds
+            | anar::SELECTOR_802_3
+            | anar::ACKNOWLEDGE
+            | flag(self.offer.pause, anar::PAUSE)
+            | flag(self.offer.asymmetric, anar::ASM_DIR)
+    }
+}
+
 pub struct Phy {
+    pub partner: Partner,
+    pub health: PhyHealth,
+    /// The partner and `ANAR`, as they were when the last negotiation began.
+    exchanged: (Partner, u16),
     variant: Variant,
     /// `BMCR` comes first.
     stored: Vec<Stored>,
@@ -85,6 +132,9 @@ impl Phy {
     /// A PHY that has had power for long enough to find its link.
     pub fn new(variant: Variant) -> Self {
         let mut phy = Self {
+            partner: Partner::GENEROUS,
+            health: PhyHealth::Sound,
+            exchanged: (Partner::GENEROUS, anar::PAUSE | anar::ASM_DIR),
             variant,
             stored: Self::defaults(variant),
             plugged: true,
@@ -113,7 +163,24 @@ impl Phy {
         self.control() & (bmcr::LOOPBACK | bmcr::POWER_DOWN | bmcr::ISOLATE) == bmcr::LOOPBACK
     }
 
-    pub fn forced_mode(&self) -> Mode {
+    /// What the partner has heard, if it has.
+    pub fn offered(&self) -> Option<PauseOffer> {
+        self.has_negotiated().then_some(PauseOffer {
+            pause: self.exchanged.1 & anar::PAUSE != 0,
+            asymmetric: self.exchanged.1 & anar::ASM_DIR != 0,
+        })
+    }
+
+    fn has_negotiated(&self) -> bool {
+        self.link.is_some() && self.control() & bmcr::AUTONEG != 0
+    }
+
+    /// How it talks to the MAC.
+    pub fn mode(&self) -> Mode {
+        self.link.unwrap_or_else(|| self.forced_mode())
+    }
+
+    fn forced_mode(&self) -> Mode {
         let speed = match self.control() & (bmcr::SPEED_1000 | bmcr::SPEED_100) {
             0 => Speed::Ten,
             bmcr::SPEED_100 => Speed::Hundred,
@@ -135,7 +202,15 @@ impl Phy {
     pub fn set_reset(&mut self, timers: &mut Timers, asserted: bool) {
         self.in_reset = asserted;
         self.stored = Self::defaults(self.variant);
+        self.end_hang();
         self.restart(timers);
+    }
+
+    /// A soft reset will do, since that is all that Linux's e1000e gives a hung PHY.
+    fn end_hang(&mut self) {
+        if self.health == PhyHealth::Hung {
+            self.health = PhyHealth::Sound;
+        }
     }
 
     pub fn finish_negotiation(&mut self) {
@@ -147,6 +222,7 @@ impl Phy {
         let silent = self.control() & (bmcr::POWER_DOWN | bmcr::LOOPBACK | bmcr::ISOLATE) != 0;
         self.link = None;
         self.lost = true;
+        self.exchanged = (self.partner, self.value(0, ANAR).unwrap_or(0));
         self.outcome = self
             .best_mode()
             .filter(|_| self.plugged && !self.in_reset && !silent);
@@ -160,16 +236,10 @@ impl Phy {
         if self.control() & bmcr::AUTONEG == 0 {
             return Some(self.forced_mode());
         }
-        let modes = [
-            (GBCR, gbcr::FULL_1000, Speed::Thousand, true),
-            (ANAR, anar::FULL_100, Speed::Hundred, true),
-            (ANAR, anar::HALF_100, Speed::Hundred, false),
-            (ANAR, anar::FULL_10, Speed::Ten, true),
-            (ANAR, anar::HALF_10, Speed::Ten, false),
-        ];
-        modes
+        MEDIA
             .into_iter()
-            .find_map(|(register, bit, speed, full_duplex)| {
+            .filter(|(medium, ..)| self.partner.media.contains(*medium))
+            .find_map(|(_, register, bit, speed, full_duplex)| {
                 (self.value(0, register)? & bit != 0).then_some(Mode { speed, full_duplex })
             })
     }
@@ -199,7 +269,8 @@ impl Phy {
             Variant::I82540 => ID_M88E1011,
             Variant::I82574 => ID_BM | 1,
         };
-        let negotiated = self.link.is_some() && self.control() & bmcr::AUTONEG != 0;
+        let (negotiated, partner) = (self.has_negotiated(), self.exchanged.0);
+        let counts = |errors| self.health == errors || self.health == PhyHealth::Hung;
         let gigabit = self.link.is_some_and(|mode| mode.speed == Speed::Thousand);
         Some(match register {
             BMSR => {
@@ -209,10 +280,13 @@ impl Phy {
             }
             ID1 => (id >> 16) as u16,
             ID2 => id as u16,
-            ANLPAR => flag(negotiated, PARTNER),
+            ANLPAR => flag(negotiated, partner.base_page()),
             ANER => flag(negotiated, aner::PARTNER_AUTONEG),
             GBSR => {
-                flag(negotiated, gbsr::PARTNER_FULL_1000)
+                flag(
+                    negotiated && partner.media.contains(Media::G1_FULL),
+                    gbsr::PARTNER_FULL_1000,
+                ) | flag(counts(PhyHealth::IdleErrors), gbsr::IDLE_ERRORS)
                     | flag(gigabit, gbsr::LOCAL_RX_OK | gbsr::REMOTE_RX_OK)
             }
             EXT_STATUS => 0x3000,
@@ -222,7 +296,8 @@ impl Phy {
                     | flag(mode.full_duplex, pssr::FULL_DUPLEX)
                     | mode.speed.pick([0, pssr::SPEED_100, pssr::SPEED_1000])
             }),
-            PARTNER_NEXT_PAGE | RX_ERRORS => 0,
+            RX_ERRORS => flag(counts(PhyHealth::ReceiveErrors), u16::MAX),
+            PARTNER_NEXT_PAGE => 0,
             _ => return None,
         })
     }
@@ -250,6 +325,9 @@ impl Phy {
                 let restart = bmcr::RESET | flag(value & bmcr::AUTONEG != 0, bmcr::RESTART_AUTONEG);
                 let kept = value & !(bmcr::RESET | bmcr::RESTART_AUTONEG);
                 let old = std::mem::replace(&mut self.stored[slot].2, kept);
+                if value & bmcr::RESET != 0 {
+                    self.end_hang();
+                }
                 if value & restart != 0 || old != kept {
                     self.restart(timers);
                 }

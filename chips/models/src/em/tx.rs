@@ -286,7 +286,9 @@ impl Em {
         } else if loopback == rctl::LBM_MAC && !self.is_82574() {
             lacks(bus, "MAC loopback on the 82540");
         } else if self.loops_back() {
-            self.admit(bus, std::mem::take(frame), intact);
+            if loopback == rctl::LBM_MAC || self.phy_passes_frames() {
+                self.admit(bus, std::mem::take(frame), intact);
+            }
         } else if self.is_on_cable() && intact {
             bus.transmit(frame);
         }

@@ -248,6 +248,13 @@ impl Chip for I82599 {
         self.update_link(bus);
     }
 
+    fn inspect(&self) -> conditions::Inspection {
+        conditions::Inspection {
+            address: Some(self.mac_address()),
+            offer: None,
+        }
+    }
+
     fn next_event(&self) -> Option<Nanos> {
         self.agenda.next()
     }

@@ -7,7 +7,6 @@ use control::device_fault::{Fault, Nonsense, When};
 use control::port::Method;
 
 use super::patient::{Patient, Stage, has_findings};
-use super::warn;
 use crate::bench::{Halt, Step};
 use crate::frames::MIN_FRAME;
 use crate::scenarios::Trial;
@@ -97,13 +96,13 @@ fn try_one(
             // DPDK's drivers count on the chip not to store such frames.
             if kind == Nonsense::Errors && spoilt.contains(&packet.bytes) {
                 let message = format!("{name} passes up a frame whose descriptor has error bits");
-                warn(trial, "fault/error-ignored", Method::RX_RECEIVE, message)?;
+                trial.warn("fault/error-ignored", Method::RX_RECEIVE, message)?;
             }
         }
         // Linux's ixgbe waits for a length that is not 0, and FreeBSD's for an EOP.
         if is_stalled {
             let message = format!("{name} receives nothing more until it is restarted");
-            warn(trial, "fault/no-recovery", Method::RX_RECEIVE, message)?;
+            trial.warn("fault/no-recovery", Method::RX_RECEIVE, message)?;
             patient.reach(trial, Stage::Down)?;
             patient.prove(trial)?;
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use control::device_fault::{Fault, When};
-use control::port::{FlowControl, Method};
+use control::port::{Capabilities, FlowControl, MAX_INTERRUPT_GAP, Method};
 
 use super::operations::{ATTACH, DETACH, DOWN, FILTERS, LINK_FOUND, LINK_LOST, SUSPEND, UP};
 use super::patient::{Patient, Stage};
@@ -19,6 +19,8 @@ use crate::scenarios::tuning::Interrupts;
 
 /// More than the chips that hide causes can buffer.
 const OVERRUN_BYTES: usize = 80 << 10;
+
+const FOREIGN_INTERRUPTS: u64 = 16;
 
 /// Runs `body` on a mount with each kind of interrupt.
 fn with_each_kind(
@@ -66,8 +68,68 @@ pub fn spurious(trial: &mut Trial<'_, '_>) -> Step<()> {
                 Ok(())
             })?;
             trial.disarm().map(drop)
-        })
+        })?;
+        patient.prove(trial)?;
+        match &trial.interface().interrupts[..] {
+            "INTx" => trial.case("a shared line", expect_no_claims),
+            "MSI-X" => trial.case("a frame that waits", expect_cause_kept),
+            _ => Ok(()),
+        }
     })
+}
+
+/// Each interrupt of another device on the line reaches the filter of an idle interface.
+fn expect_no_claims(trial: &mut Trial<'_, '_>) -> Step<()> {
+    trial.need_peer_to("stay silent", |peer| peer.is_in_virtual_time)?;
+    trial.sleep(TICK)?;
+    let before = trial.status()?.counters;
+    for _ in 0..FOREIGN_INTERRUPTS {
+        trial.inject(Fault::SpuriousInterrupts, When::Now)?;
+        trial.sleep(Duration::from_millis(2))?;
+    }
+    let after = trial.status()?.counters;
+    for (work, claims) in [
+        ("its queues", after.interrupts - before.interrupts),
+        ("its link", after.link_interrupts - before.link_interrupts),
+    ] {
+        // A driver may raise a few causes of its own, to be sure.
+        if claims > FOREIGN_INTERRUPTS / 2 {
+            let message = format!(
+                "{} asks for work on {work} {claims} times in {FOREIGN_INTERRUPTS} interrupts that \
+                 are another device's",
+                trial.interface().name
+            );
+            return trial.fail("fault/idle-claim", Method::INTERRUPT_FILTER, message);
+        }
+    }
+    Ok(())
+}
+
+/// While a queue's interrupt waits out its gap, the link's vector reads the causes that both share.
+fn expect_cause_kept(trial: &mut Trial<'_, '_>) -> Step<()> {
+    trial.need_peer_to("time a frame", |peer| peer.is_in_virtual_time)?;
+    trial.need(Capabilities::MODERATION)?;
+    trial.configure(|settings| settings.interrupt_gap = MAX_INTERRUPT_GAP)?;
+    trial.sleep(TICK)?;
+    let frames = frames_of(trial, trial.inbound(), [MIN_FRAME; 2]);
+    let (first, waiting) = frames.split_at(1);
+    trial.pass_in(first)?;
+    trial.deliver(waiting.into())?;
+    trial.sleep(Duration::from_micros(MAX_INTERRUPT_GAP.into()) / 4)?;
+    trial.inject(Fault::SpuriousLinkInterrupt, When::Now)?;
+    if trial.received(PATIENCE)?.is_empty() {
+        let message = format!(
+            "{} never passes up a frame whose interrupt was still due when the link's vector fired",
+            trial.interface().name
+        );
+        return trial.fail_on(
+            &waiting[0],
+            "traffic/lost",
+            Method::INTERRUPT_FILTER,
+            message,
+        );
+    }
+    Ok(())
 }
 
 /// Linux's drivers raise an interrupt of their own every two seconds, and FreeBSD's do not. So

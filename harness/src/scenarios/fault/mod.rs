@@ -13,12 +13,11 @@ mod transmitter;
 use std::time::Duration;
 
 use control::Bytes;
-use control::evidence::Violation;
 use control::port::Method;
 
 pub(super) use self::patient::ERRORS;
 use super::{Scenario, Trial};
-use crate::bench::{Halt, Step};
+use crate::bench::Step;
 
 pub const ALL: &[Scenario] = &[
     Scenario::new(
@@ -75,16 +74,6 @@ pub const ALL: &[Scenario] = &[
 
 /// Enough for one of the framework's ticks.
 const TICK: Duration = Duration::from_millis(600);
-
-/// A warning that cites one of the driver's methods.
-fn warn(trial: &mut Trial<'_, '_>, check: &str, method: Method, message: String) -> Step<()> {
-    let warning = Violation::new(check, message).as_warning();
-    match trial.session.suspect(trial.port, method, warning) {
-        Halt::Broke(cited) => trial.session.bench.control.report(cited),
-        halt => return Err(halt),
-    }
-    Ok(trial.session.record_violations()?)
-}
 
 /// Any of the frames that were given may be lost, but the others come out whole, once and in order.
 fn expect_among(

@@ -6,9 +6,9 @@ use control::device_fault::{Fault, When};
 use control::evidence::Violation;
 use control::port::{Capabilities, Method};
 
+use super::TICK;
 use super::operations::{self, ATTACH, DARK_TICKS, DOWN, FILTERS, LINK_FOUND, UP};
 use super::patient::{Attempt, Moments, Patient, Stage, has_findings, tolerate};
-use super::{TICK, warn};
 use crate::bench::{Halt, Step};
 use crate::scenarios::Trial;
 use crate::scenarios::traffic::load::Load;
@@ -53,7 +53,7 @@ fn under_load(patient: &mut Patient, trial: &mut Trial<'_, '_>) -> Step<()> {
     let name = trial.interface().name.clone();
     if trial.status()?.link.is_up() {
         let message = format!("{name} still reports a link {NOTICE:?} after its device has gone");
-        warn(trial, "fault/removal-unnoticed", Method::LINK, message)?;
+        trial.warn("fault/removal-unnoticed", Method::LINK, message)?;
     }
     trial.sleep(NOTICE)?;
     if trial.declares(Capabilities::STATISTICS) {
@@ -66,12 +66,7 @@ fn under_load(patient: &mut Patient, trial: &mut Trial<'_, '_>) -> Step<()> {
             >= IMPLAUSIBLE
         {
             let message = format!("{name} adds the ones of a device that has gone to its counts");
-            warn(
-                trial,
-                "fault/removal-unnoticed",
-                Method::STATISTICS,
-                message,
-            )?;
+            trial.warn("fault/removal-unnoticed", Method::STATISTICS, message)?;
         }
     }
     if trial.declares(Capabilities::FILTERS) {

@@ -10,7 +10,7 @@ mod tables;
 mod toeplitz;
 mod vlan;
 
-pub(super) use self::addresses::{group, station};
+pub(super) use self::addresses::{group, show as show_address, station};
 pub(super) use self::matrix::{check, offer};
 pub(super) use self::rss::mount_with_all_queues;
 pub(super) use self::toeplitz::Ends;

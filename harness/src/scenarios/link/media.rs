@@ -1,12 +1,18 @@
 //! Speed and duplex.
 
+use std::time::Duration;
+
+use control::conditions::Condition;
 use control::port::{Media, Method};
 
-use super::{describe, mode};
+use super::{change_partner, describe, mode};
 use crate::bench::Step;
 use crate::scenarios::Trial;
 use crate::scenarios::traffic::mount_smallest;
 use crate::scenarios::trial::skip;
+
+/// Several times what a model takes to negotiate, and a driver to notice.
+const SEARCH: Duration = Duration::from_secs(3);
 
 /// The link must have the medium that was chosen or, with none chosen, the best that both ends have.
 pub fn expect_medium(trial: &mut Trial<'_, '_>) -> Step<()> {
@@ -57,4 +63,40 @@ pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {
         })?;
     }
     trial.case("negotiated again", negotiate)
+}
+
+pub fn partners(trial: &mut Trial<'_, '_>) -> Step<()> {
+    trial.arrange(Condition::PartnerMedia(Media::all()))?;
+    mount_smallest(trial)?;
+    let declared = trial.interface().media;
+    let media = Vec::from_iter(declared.iter().filter_map(|it| Some((it, it.speed()?))));
+    let Some((&(best, _), slower)) = media.split_last().filter(|(_, rest)| !rest.is_empty()) else {
+        return skip("the driver declares fewer than two media");
+    };
+    trial.up()?;
+    for &(medium, only) in slower {
+        trial.case(&format!("only {}", describe(only)), |trial| {
+            change_partner(trial, Condition::PartnerMedia(medium))?;
+            let link = trial.await_link(true)?;
+            let name = &trial.interface().name;
+            if mode(link) != only {
+                let message = format!("{name} reports a link at {}", describe(mode(link)));
+                return trial.fail("link/media", Method::LINK, message);
+            } else if !link.full_duplex && !link.flow_control.is_empty() {
+                let message = format!("{name} reports flow control, which needs full duplex");
+                return trial.fail("link/flow-control", Method::LINK, message);
+            }
+            trial.settle()?;
+            trial.pass_both_ways(2)
+        })?;
+    }
+    trial.case("without the chosen medium", |trial| {
+        change_partner(trial, Condition::PartnerMedia(declared - best))?;
+        trial.configure_without_waiting(|settings| settings.media = best)?;
+        trial.sleep(SEARCH)?;
+        match trial.status()?.link.is_up() {
+            true => expect_medium(trial),
+            false => Ok(()),
+        }
+    })
 }

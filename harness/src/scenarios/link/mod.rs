@@ -2,13 +2,16 @@
 
 mod cable;
 mod interrupts;
+mod lossless;
 mod media;
+mod offers;
 mod pause;
 mod settings;
 mod suspend;
 
 use std::time::Duration;
 
+use control::conditions::Condition;
 use control::port::{Link, Method, PortRequest};
 
 pub(super) use self::cable::NOTICE;
@@ -40,6 +43,11 @@ pub const ALL: &[Scenario] = &[
         media::run,
     ),
     Scenario::new(
+        "link/partners",
+        "a partner with one medium: the link has that one, or none if another was chosen",
+        media::partners,
+    ),
+    Scenario::new(
         "link/interrupts",
         "frames, flaps and quiet with MSI-X, MSI and INTx",
         interrupts::modes,
@@ -53,6 +61,16 @@ pub const ALL: &[Scenario] = &[
         "link/pause",
         "pause frames are obeyed and sent just as flow control is set",
         pause::run,
+    ),
+    Scenario::new(
+        "link/pause-offers",
+        "each setting of flow control meets each offer of the partner's",
+        offers::run,
+    ),
+    Scenario::new(
+        "link/pause-lossless",
+        "a partner that obeys pause frames loses nothing at a full ring",
+        lossless::run,
     ),
     Scenario::new(
         "link/suspend",
@@ -116,6 +134,13 @@ pub(super) fn expect_steady(trial: &mut Trial<'_, '_>, up: bool, time: Duration)
 fn unplug(trial: &mut Trial<'_, '_>) -> Step<()> {
     trial.plug(false)?;
     trial.await_link(false).map(drop)
+}
+
+/// Changes the partner while the cable is out. It does not wait for the new link.
+fn change_partner(trial: &mut Trial<'_, '_>, change: Condition) -> Step<()> {
+    trial.arrange(change)?;
+    unplug(trial)?;
+    trial.plug(true)
 }
 
 /// Puts the cable back, and sees frames pass.

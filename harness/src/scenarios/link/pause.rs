@@ -14,10 +14,18 @@ use crate::scenarios::traffic::mount_smallest;
 use crate::scenarios::traffic::pressure::{CHIP_BUFFER, let_arrive};
 
 /// A pause is counted in these.
-const QUANTUM_BITS: u64 = 512;
+pub const QUANTUM_BITS: u64 = 512;
 
 /// The frames that arrive between two looks for a pause frame.
 const BURST: usize = 64;
+
+/// None comes last, where a driver must take back what it switched on.
+pub const SETTINGS: [FlowControl; 4] = [
+    FlowControl::all(),
+    FlowControl::RX,
+    FlowControl::TX,
+    FlowControl::empty(),
+];
 
 pub fn name(flow_control: FlowControl) -> &'static str {
     match (
@@ -61,10 +69,16 @@ fn send_during_pause(trial: &mut Trial<'_, '_>) -> Step<(Bytes, Duration)> {
 }
 
 pub fn take_pauses(trial: &mut Trial<'_, '_>) -> Step<()> {
+    take_pauses_if(
+        trial,
+        trial.settings().flow_control.contains(FlowControl::RX),
+    )
+}
+
+pub fn take_pauses_if(trial: &mut Trial<'_, '_>, obeys: bool) -> Step<()> {
     trial.need_peer_to("time a pause", |peer| {
         peer.pause_frames && peer.is_in_virtual_time
     })?;
-    let obeys = trial.settings().flow_control.contains(FlowControl::RX);
     let name = trial.interface().name.clone();
     let (frame, pause) = send_during_pause(trial)?;
     let has_waited = trial.sent(pause / 2)?.is_empty();
@@ -106,9 +120,9 @@ fn provoke_pause(trial: &mut Trial<'_, '_>, bytes: usize) -> Step<Option<Bytes>>
     Ok(None)
 }
 
-fn give_pauses(trial: &mut Trial<'_, '_>) -> Step<()> {
+/// Leaves the interface down.
+pub fn give_pauses_if(trial: &mut Trial<'_, '_>, sends: bool) -> Step<()> {
     trial.need_peer_to("show pause frames", |peer| peer.pause_frames)?;
-    let sends = trial.settings().flow_control.contains(FlowControl::TX);
     let name = trial.interface().name.clone();
     // A chip with a larger buffer must not be blamed for its silence.
     let bytes = if sends { 8 * CHIP_BUFFER } else { CHIP_BUFFER };
@@ -132,13 +146,7 @@ fn give_pauses(trial: &mut Trial<'_, '_>) -> Step<()> {
 pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {
     mount_smallest(trial)?;
     trial.need(Capabilities::FLOW_CONTROL)?;
-    // None comes last, where a driver must take back what it switched on.
-    for wanted in [
-        FlowControl::all(),
-        FlowControl::RX,
-        FlowControl::TX,
-        FlowControl::empty(),
-    ] {
+    for wanted in SETTINGS {
         trial.set_up(false)?;
         trial.configure(|settings| settings.flow_control = wanted)?;
         trial.up()?;
@@ -146,7 +154,9 @@ pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {
         trial.case(&format!("{name}, agreed"), expect_agreement)?;
         trial.case(&format!("{name}, told to pause"), take_pauses)?;
         trial.pass_both_ways(2)?;
-        trial.case(&format!("{name}, out of room"), give_pauses)?;
+        trial.case(&format!("{name}, out of room"), |trial| {
+            give_pauses_if(trial, wanted.contains(FlowControl::TX))
+        })?;
     }
     Ok(())
 }

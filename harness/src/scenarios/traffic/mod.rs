@@ -133,7 +133,7 @@ pub(super) fn longest(trial: &Trial<'_, '_>) -> usize {
 }
 
 /// Sets the largest MTU, or skips if that is the standard one.
-fn allow_jumbo_frames(trial: &mut Trial<'_, '_>) -> Step<()> {
+pub(super) fn allow_jumbo_frames(trial: &mut Trial<'_, '_>) -> Step<()> {
     if trial.interface().max_mtu as usize + ETHERNET_HEADER <= MAX_FRAME {
         return skip("the driver does not declare an MTU above 1500");
     }

@@ -3,6 +3,7 @@
 //! A trial ends at its first finding. After each unmount come the checks for leaks and DMA faults,
 //! and the last unmount is the trial's own.
 
+mod conditions;
 mod faults;
 mod frames;
 mod plateau;
@@ -245,6 +246,16 @@ impl Trial<'_, '_> {
         Err(self
             .session
             .suspect(self.port, method, Violation::new(check, message)))
+    }
+
+    /// The same as a warning, after which the trial goes on.
+    pub fn warn(&mut self, check: &str, method: Method, message: String) -> Step<()> {
+        let warning = Violation::new(check, message).as_warning();
+        match self.session.suspect(self.port, method, warning) {
+            Halt::Broke(cited) => self.session.bench.control.report(cited),
+            halt => return Err(halt),
+        }
+        Ok(self.session.record_violations()?)
     }
 
     /// A finding about a frame, which gets a comment in the capture.

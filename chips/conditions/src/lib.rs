@@ -1,0 +1,66 @@
+//! The boards, cables and link partners that a model can be given, and what they see of a driver.
+
+#![forbid(unsafe_code)]
+
+pub use abi::net::{Mac, Media};
+use serde::{Deserialize, Serialize};
+
+/// Something that is legal, and that a lab seldom has. It outlasts a loss of power.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Condition {
+    /// What the partner offers from the next negotiation on.
+    PauseOffer(PauseOffer),
+    /// Likewise, the only media that it has.
+    PartnerMedia(Media),
+    /// The state of the PHY and its line.
+    Phy(PhyHealth),
+    /// The host's firmware has let the PCIe link use L0s and L1.
+    Aspm,
+    /// Management firmware has a session on the link, and forbids resetting the PHY.
+    FirmwareSession,
+}
+
+impl Condition {
+    /// Completes "the target cannot have".
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::PauseOffer(_) => "a partner with another offer of pause frames",
+            Self::PartnerMedia(_) => "a partner with other media",
+            Self::Phy(PhyHealth::Hung) => "a PHY that hangs",
+            Self::Phy(_) => "a PHY that counts errors",
+            Self::Aspm => "a PCIe link that saves power",
+            Self::FirmwareSession => "firmware with a session on the link",
+        }
+    }
+}
+
+/// The two bits with which one end negotiates flow control.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PauseOffer {
+    /// `PAUSE`: it obeys pause frames.
+    pub pause: bool,
+    /// `ASM_DIR`: the two directions may differ.
+    pub asymmetric: bool,
+}
+
+/// How a copper PHY is doing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum PhyHealth {
+    /// It counts no errors.
+    Sound,
+    /// Frames pass, and its count of receive errors is full at each read.
+    ReceiveErrors,
+    /// The same for its count of idle errors.
+    IdleErrors,
+    /// Both counts are full and no frame passes, until it is reset. It still shows a link.
+    Hung,
+}
+
+/// What can be known of a chip without its driver.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inspection {
+    /// The address in its NVM.
+    pub address: Option<Mac>,
+    /// What the partner heard in the last negotiation.
+    pub offer: Option<PauseOffer>,
+}

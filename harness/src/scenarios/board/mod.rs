@@ -1,0 +1,69 @@
+//! `board/`: boards, lines and firmware that are legal, and that a lab seldom has.
+
+mod phy;
+
+use control::conditions::Condition;
+use control::port::Method;
+
+use super::filter::show_address;
+use super::traffic::{limits, mount_smallest};
+use super::trial::skip;
+use super::{Scenario, Trial};
+use crate::bench::Step;
+
+pub const ALL: &[Scenario] = &[
+    Scenario::new(
+        "board/address",
+        "the interface has the address that is in the NVM",
+        address,
+    ),
+    Scenario::new(
+        "board/aspm",
+        "the host has left the PCIe link's power saving on",
+        |trial| live_with(trial, Condition::Aspm),
+    ),
+    Scenario::new(
+        "board/session",
+        "management firmware has a session on the link",
+        |trial| live_with(trial, Condition::FirmwareSession),
+    ),
+    Scenario::new(
+        "board/phy",
+        "a PHY that counts errors is left alone, and a hung one is reset",
+        phy::run,
+    ),
+];
+
+fn address(trial: &mut Trial<'_, '_>) -> Step<()> {
+    let Some(stored) = trial.inspect()?.address else {
+        return skip("this model does not tell its address");
+    };
+    let interface = limits(trial)?;
+    if interface.mac == stored {
+        return Ok(());
+    }
+    let message = format!(
+        "{} declares the factory address {}, but its NVM holds {}",
+        interface.name,
+        show_address(&interface.mac),
+        show_address(&stored)
+    );
+    trial.fail("board/wrong-address", Method::ATTACH_PRE, message)
+}
+
+/// Takes the driver through each way in which it meets the chip anew. The model and the monitor
+/// watch what it does there.
+fn live_with(trial: &mut Trial<'_, '_>, condition: Condition) -> Step<()> {
+    trial.arrange(condition)?;
+    mount_smallest(trial)?;
+    trial.case("a restart", |trial| {
+        trial.up()?;
+        trial.set_up(false)?;
+        trial.up()?;
+        trial.pass_both_ways(2)
+    })?;
+    trial.case("a suspend", |trial| {
+        trial.suspend_and_resume()?;
+        trial.pass_both_ways(2)
+    })
+}

@@ -1,0 +1,81 @@
+//! Twists for the `board/` scenarios. They take the chip for an 82574.
+
+use core::time::Duration;
+
+use kpi::iflib::Config;
+use kpi::time::{delay, sleep};
+use kpi::{Bar, Port, Result};
+use regs::em::extcnf_ctrl::MDIO_SW_OWNERSHIP;
+use regs::em::phy::{self, bmcr};
+use regs::em::{CTRL, EXTCNF_CTRL, MDIC, ctrl, mdic};
+
+use crate::traffic::modify;
+use crate::{Twist, Twists};
+
+pub const ALL: Twists = &[
+    ("swaps-address-bytes", &SwapsAddressBytes),
+    ("leaves-l1-on", &AfterAttach(leave_l1_on)),
+    ("resets-a-reserved-phy", &AfterAttach(reset_phy)),
+    ("fears-receive-errors", &FearsReceiveErrors),
+    ("never-ticks", &NeverTicks),
+];
+
+struct SwapsAddressBytes;
+
+impl Twist for SwapsAddressBytes {
+    fn config(&self, config: &mut Config) {
+        config.mac.swap(2, 3);
+    }
+}
+
+struct AfterAttach(fn(&Port, &Bar));
+
+impl Twist for AfterAttach {
+    fn after_attach(&self, port: &Port, registers: &Bar) -> Result<()> {
+        self.0(port, registers);
+        Ok(())
+    }
+}
+
+fn leave_l1_on(port: &Port, _: &Bar) {
+    // site: leaves-l1-on
+    port.config_write16(0xf0, 2);
+}
+
+fn reset_phy(_: &Port, registers: &Bar) {
+    let control = registers.read(CTRL);
+    // site: resets-a-reserved-phy
+    registers.write(CTRL, control | ctrl::PHY_RST);
+    sleep(Duration::from_millis(1));
+    registers.write(CTRL, control);
+    sleep(Duration::from_millis(10));
+}
+
+/// It takes one full counter for a hang.
+struct FearsReceiveErrors;
+
+impl Twist for FearsReceiveErrors {
+    fn tick(&self, registers: &Bar) {
+        let access = |register: u32, operation| {
+            let target = register << mdic::REG_SHIFT | phy::ADDRESS << mdic::PHY_SHIFT;
+            registers.write(MDIC, operation | target);
+            delay(Duration::from_micros(100));
+            registers.read(MDIC) as u16
+        };
+        modify(registers, EXTCNF_CTRL, 0, MDIO_SW_OWNERSHIP);
+        registers.read(EXTCNF_CTRL);
+        if access(phy::RX_ERRORS, mdic::OP_READ) == u16::MAX {
+            let reset = u32::from(bmcr::AUTONEG | bmcr::RESET);
+            access(phy::BMCR, mdic::OP_WRITE | reset);
+        }
+        modify(registers, EXTCNF_CTRL, MDIO_SW_OWNERSHIP, 0);
+    }
+}
+
+struct NeverTicks;
+
+impl Twist for NeverTicks {
+    fn skips_tick(&self) -> bool {
+        true
+    }
+}
