@@ -1,5 +1,7 @@
 //! One chip's monitor: it takes each access, and passes it to the rules.
 
+use std::time::Duration;
+
 use regs::em::{IOADDR, IODATA};
 
 use crate::polls::Call;
@@ -20,6 +22,8 @@ pub enum Duty {
     Change,
     /// Someone waits for its answer, or it serves an interrupt.
     Answer,
+    /// It masks every interrupt.
+    Mask,
     /// It runs now and then, in the background.
     Upkeep,
     /// It lets go of the chip for good.
@@ -132,6 +136,8 @@ impl Monitor {
     pub fn read(&mut self, host: &dyn Host, offset: u32, value: u32) {
         let found = self.state.table.find(offset);
         self.state.read_ones = value == u32::MAX;
+        let state = &mut self.state;
+        self.rules.flush(&Seen { state, host });
         let Some(register) = found else {
             return;
         };
@@ -226,7 +232,7 @@ impl Monitor {
     /// The running thread calls a method.
     pub fn enter(&mut self, host: &dyn Host, method: Method) {
         self.sees_methods = true;
-        self.calls.push(Call::new(host.thread(), method));
+        self.calls.push(Call::new(host, method));
     }
 
     /// The method that the running thread entered last returns.
@@ -240,9 +246,10 @@ impl Monitor {
         call.end_poll(seen, &*self.rules);
         let Method { name, duty } = call.method;
         seen.check_released(name, Some(thread).filter(|_| duty != Duty::Detach));
-        let is_changing = |call: &Call| call.method.duty != Duty::Answer;
+        let is_changing = |call: &Call| !matches!(call.method.duty, Duty::Answer | Duty::Mask);
         match duty {
             Duty::Detach => self.check_stopped(host),
+            Duty::Mask => self.check_masked(host, &format!("`{name}` returns"), call.began),
             // A start may have failed half way, and another thread may be in the middle of one.
             Duty::Change => {}
             _ if self.calls.iter().any(is_changing) => {}
@@ -259,15 +266,28 @@ impl Monitor {
 
     fn check_stopped(&mut self, host: &dyn Host) {
         let state = &mut self.state;
-        let seen = &mut Seen { state, host };
         if !host.is_sick() {
-            self.rings.check_stopped(seen);
-            if let Some((name, causes, write)) = self.rules.unmasked() {
-                let message =
-                    format!("the driver detaches with the causes {causes:#x} unmasked in {name}");
-                seen.report(Finding::error(ORDER, name, message).at("unmasked here", write.site));
-            }
+            self.rings.check_stopped(&mut Seen { state, host });
         }
+        self.check_masked(host, "the driver detaches", Duration::MAX);
+    }
+
+    /// What is unmasked from the time `since` on may be another thread's doing.
+    fn check_masked(&mut self, host: &dyn Host, event: &str, since: Duration) {
+        if let Some((name, causes, write)) = self.rules.unmasked()
+            && write.time < since
+            && !host.is_sick()
+        {
+            let message = format!("{event} with the causes {causes:#x} unmasked in {name}");
+            let finding = Finding::error(ORDER, name, message).at("unmasked here", write.site);
+            let state = &mut self.state;
+            Seen { state, host }.report(finding);
+        }
+    }
+
+    /// Whether the driver has asked for an interrupt when the link changes, since the last reset.
+    pub fn hears_link(&self) -> bool {
+        self.rules.hears_link()
     }
 
     /// What in the chip's state accounts for a symptom. Often nothing does.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crate::monitor::{Duty, Method};
 use crate::state::{Rules, Seen};
 use crate::table::Register;
-use crate::{Finding, Severity, Site};
+use crate::{Finding, Host, Severity, Site};
 
 /// Fewer reads are a second look, or a pause between two flushes.
 const FEWEST_READS: u32 = 5;
@@ -42,13 +42,15 @@ struct Polled {
 pub struct Call {
     pub thread: usize,
     pub method: Method,
+    pub began: Duration,
     polled: Vec<Polled>,
 }
 
 impl Call {
-    pub fn new(thread: usize, method: Method) -> Self {
+    pub fn new(host: &dyn Host, method: Method) -> Self {
         Self {
-            thread,
+            thread: host.thread(),
+            began: host.now(),
             method,
             polled: Vec::new(),
         }
@@ -98,7 +100,7 @@ impl Call {
         let (polled, shortest, severity, verdict) = match waits_for(Subject::Link) {
             Some(polled) => {
                 let severity = match self.method.duty {
-                    Duty::Answer => Severity::Error,
+                    Duty::Answer | Duty::Mask => Severity::Error,
                     Duty::Upkeep => Severity::Warning,
                     Duty::Change | Duty::Detach => return None,
                 };

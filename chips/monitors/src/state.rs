@@ -31,6 +31,9 @@ pub trait Rules: Send {
     /// Follows an access to configuration space.
     fn config(&mut self, _seen: &mut Seen<'_>, _offset: usize, _data: &[u8], _is_write: bool) {}
 
+    /// Any register has been read, so the writes before have arrived.
+    fn flush(&mut self, _seen: &Seen<'_>) {}
+
     /// The chip is reset: by this write, or else by the bus.
     fn reset(&mut self, seen: &mut Seen<'_>, write: Option<&Write>);
 
@@ -51,6 +54,9 @@ pub trait Rules: Send {
 
     /// Judges the settings of a chip that is at work.
     fn audit(&self, seen: &mut Seen<'_>, rings: &Rings);
+
+    /// Whether the link's cause has been unmasked since the reset.
+    fn hears_link(&self) -> bool;
 
     /// The causes that are surely unmasked, and the register and write that did it last.
     fn unmasked(&self) -> Option<(&'static str, u32, Event)>;

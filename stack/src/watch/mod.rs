@@ -99,6 +99,7 @@ impl iflib::Watcher for Watch {
             "attach_post" | "queues_alloc" | "init" | "stop" | "suspend" | "resume" => {
                 (name, Duty::Change)
             }
+            "interrupts_disable" => (name, Duty::Mask),
             "tick" => (name, Duty::Upkeep),
             "detach" => (name, Duty::Change),
             // Whatever the driver does when it is dropped belongs to its detach.

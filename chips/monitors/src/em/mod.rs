@@ -206,6 +206,10 @@ impl Rules for Em {
         }
     }
 
+    fn hears_link(&self) -> bool {
+        self.mask.ever_unmasked & u64::from(icr::LSC) != 0
+    }
+
     fn unmasked(&self) -> Option<(&'static str, u32, Event)> {
         let is_sure = self.mask.unmasked != 0 && !self.masks_itself;
         is_sure.then_some(("IMS", self.mask.unmasked as u32, self.mask.last_unmasking?))

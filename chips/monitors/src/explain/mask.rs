@@ -9,6 +9,7 @@ use crate::state::Seen;
 #[derive(Default)]
 pub struct Mask {
     pub unmasked: u64,
+    pub ever_unmasked: u64,
     pub last_unmasking: Option<Event>,
     /// For each bit, the write that last cleared it.
     masked_by: Vec<(u64, Event)>,
@@ -20,6 +21,7 @@ impl Mask {
             return;
         }
         self.unmasked |= bits;
+        self.ever_unmasked |= bits;
         self.last_unmasking = Some(*write);
         self.masked_by.retain_mut(|(masked, _)| {
             *masked &= !bits;

@@ -30,6 +30,7 @@ const TX_QUEUE: Required = must_clear("DESC_WRO_EN", dca_txctrl::DESC_WRO_EN, OR
 #[rustfmt::skip]
 const TRANSMITTER: Required =
     must_set("TXCRCEN and TXPADEN", hlreg0::TXCRCEN | hlreg0::TXPADEN, "for checksums and TSO").right_after_reset();
+const SNOOPED: Required = must_set("NS_DIS", ctrl_ext::NS_DIS, "or the CPU may read stale data");
 const WITH_MSIX: Required = must_set("PBA_SUPPORT", gpie::PBA_SUPPORT, "with MSIX_MODE");
 
 pub fn audit(seen: &mut Seen<'_>, rings: &Rings) {
@@ -62,6 +63,15 @@ pub fn audit(seen: &mut Seen<'_>, rings: &Rings) {
     }
 }
 
+/// For a driver that has unmasked the link's cause. Linux and DPDK route it in `ixgbe_configure_msix`.
+pub fn check_link_routed(seen: &mut Seen<'_>) {
+    let valid = ivar::ALLOC_VAL << ivar_misc::OTHER_SHIFT;
+    if seen.shadow().has(GPIE, gpie::MSIX_MODE) && !seen.shadow().has(IVAR_MISC, valid) {
+        let problem = "with MSI-X the link's cause is unmasked, but has no valid entry, and so no vector";
+        seen.bad_value(Severity::Error, &[IVAR_MISC, GPIE], problem);
+    }
+}
+
 fn audit_receiver(seen: &mut Seen<'_>, rings: &Rings) {
     let started = seen.shadow().site(RXCTRL);
     for (queue, ring) in rings.enabled(Direction::Rx) {
@@ -80,6 +90,7 @@ fn audit_receiver(seen: &mut Seen<'_>, rings: &Rings) {
     for rule in RECEIVER {
         rule.check(seen, RDRXCTL, started);
     }
+    SNOOPED.check(seen, CTRL_EXT, started);
     check_stripping(seen, started);
 
     let shadow = seen.shadow();

@@ -3,14 +3,17 @@
 mod audit;
 mod descriptors;
 mod explain;
+mod i2c;
 mod order;
 mod semaphores;
 mod table;
+mod tuning;
 
 use regs::ixgbe::*;
 
 use self::descriptors::Transmitter;
 use self::order::Waits;
+use self::tuning::{Board, Tuning};
 use crate::explain::{Mask, Symptom};
 use crate::frames::{Descriptor, Gatherer};
 use crate::polls::Subject;
@@ -42,6 +45,9 @@ pub fn monitor(device: u16) -> Option<Monitor> {
 #[derive(Default)]
 struct I82599 {
     waits: Waits,
+    board: Board,
+    bus: i2c::Bus,
+    tuning: Tuning,
     queue_mask: Mask,
     other_mask: Mask,
     /// The chip may mask the queues' causes by itself, or the others.
@@ -76,11 +82,26 @@ impl I82599 {
         }
         &mut self.transmitters[queue]
     }
+
+    fn follow_module(&mut self, seen: &mut Seen<'_>, write: &Write) {
+        match write.register.offset {
+            I2CCTL => {
+                if let Some((offset, byte)) = self.bus.write(seen, write) {
+                    self.board.module_shows(offset, byte);
+                }
+            }
+            GSSR if !semaphores::holds_a_bus(seen) => self.bus.leave(seen, write),
+            CORECTL => self.tuning.write(write),
+            AUTOC => self.tuning.apply(seen, &self.board, write),
+            _ => {}
+        }
+    }
 }
 
 impl Rules for I82599 {
     fn before_write(&mut self, seen: &mut Seen<'_>, rings: &Rings, write: &Write) -> bool {
-        semaphores::write(seen, write);
+        semaphores::write(seen, write, self.board.lan);
+        self.follow_module(seen, write);
         self.waits.check_order(seen, rings, write);
         write.register.offset == CTRL && write.has(ctrl::RST_MASK)
     }
@@ -99,6 +120,7 @@ impl Rules for I82599 {
             TXDCTL => return switched(Direction::Tx, txdctl::ENABLE),
             EIMS => {
                 self.queue_mask.set(queues, event);
+                seen.state.needs_audit |= others & !self.other_mask.ever_unmasked != 0;
                 self.other_mask.set(others, event);
             }
             EIMC => {
@@ -121,10 +143,21 @@ impl Rules for I82599 {
     fn read(&mut self, seen: &mut Seen<'_>, register: Register, value: u32) {
         semaphores::read(seen, register, value);
         self.waits.read(register, value);
+        self.board.read(register.offset, value);
+        if register.offset == I2CCTL {
+            self.bus.read(value);
+        }
+    }
+
+    fn flush(&mut self, seen: &Seen<'_>) {
+        self.bus.flush(seen);
     }
 
     fn reset(&mut self, seen: &mut Seen<'_>, write: Option<&Write>) {
-        *self = Self::default();
+        *self = Self {
+            board: std::mem::take(&mut self.board),
+            ..Self::default()
+        };
         seen.state.semaphores.free(semaphores::EEPROM_PINS);
         if let Some(write) = write {
             self.waits.follow_reset(seen, write);
@@ -161,6 +194,13 @@ impl Rules for I82599 {
 
     fn audit(&self, seen: &mut Seen<'_>, rings: &Rings) {
         audit::audit(seen, rings);
+        if self.hears_link() {
+            audit::check_link_routed(seen);
+        }
+    }
+
+    fn hears_link(&self) -> bool {
+        self.other_mask.ever_unmasked & u64::from(eicr::LSC) != 0
     }
 
     fn unmasked(&self) -> Option<(&'static str, u32, Event)> {

@@ -84,6 +84,11 @@ impl Waits {
                 rttdcs::ARBDIS,
                 "while the arbiter runs: set RTTDCS.ARBDIS first",
             ),
+            GCR_EXT if write.sets(gcr_ext::BUFFERS_CLEAR) => needs(
+                HLREG0,
+                hlreg0::LPBK,
+                "while HLREG0.LPBK is clear, so what BUFFERS_CLEAR flushes can reach the wire",
+            ),
             SECRXCTRL if write.sets(secrxctrl::RX_DIS) => self.security.begin(seen, write),
             RXCTRL if write.sets(rxctrl::RXEN) => {
                 let problem = "while SECRXCTRL.RX_DIS is clear, so a frame that is arriving can \
@@ -123,6 +128,10 @@ impl Waits {
         if !seen.shadow().has(CTRL, ctrl::GIO_DIS) {
             let problem = "to reset a chip that may be in the middle of DMA, which can hang the \
                            bus: set CTRL.GIO_DIS first";
+            seen.report(seen.out_of_order(write, problem));
+        }
+        if seen.shadow().has(RXCTRL, rxctrl::RXEN) {
+            let problem = "to reset a chip that is receiving: clear RXCTRL.RXEN first";
             seen.report(seen.out_of_order(write, problem));
         }
         self.master_disable.demand(seen, &MASTER_DISABLE, write);

@@ -51,7 +51,12 @@ pub fn read(seen: &mut Seen<'_>, register: Register, value: u32) {
     }
 }
 
-pub fn write(seen: &mut Seen<'_>, write: &Write) {
+pub fn holds_a_bus(seen: &Seen<'_>) -> bool {
+    PHYS.iter().any(|name| seen.state.semaphores.holds(name))
+}
+
+/// `lan` is which of the chip's ports this is, if the driver has seen that.
+pub fn write(seen: &mut Seen<'_>, write: &Write, lan: Option<usize>) {
     match write.register.offset {
         SWSM => {
             if !write.has(swsm::SMBI) {
@@ -65,7 +70,8 @@ pub fn write(seen: &mut Seen<'_>, write: &Write) {
         GSSR => change_owners(seen, write),
         EEC if !write.has(eec::REQ) => seen.state.semaphores.free(EEPROM_PINS),
         EEC if write.sets(eec::REQ) => seen.take(EEPROM_PINS),
-        I2CCTL | MSCA => seen.demand_semaphore(PHYS, write),
+        I2CCTL => seen.demand_semaphore(lan.map_or(PHYS, |lan| &PHYS[lan..=lan]), write),
+        MSCA => seen.demand_semaphore(PHYS, write),
         CORECTL if !write.has(corectl::WRITE_CMD) => seen.demand_semaphore(MAC, write),
         _ => {}
     }

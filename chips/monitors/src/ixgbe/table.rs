@@ -27,6 +27,7 @@ pub static TABLE: LazyLock<Table> = LazyLock::new(|| {
         one("CTRL", CTRL).bits(ctrl::GIO_DIS | ctrl::RST_MASK),
         one("STATUS", STATUS).role(Role::ReadOnly),
         one("CTRL_EXT", CTRL_EXT).bits(0x1403_4000),
+        one("GCR_EXT", GCR_EXT),
         one("ESDP", ESDP),
         one("I2CCTL", I2CCTL).bits(0xf),
         one("SWSM", SWSM),

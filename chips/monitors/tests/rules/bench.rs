@@ -149,6 +149,7 @@ impl Bench {
         self.give_ring(rdbal(0), RX_RING);
         self.give_ring(tdbal(0), TX_RING);
         self.run(&[
+            W(CTRL_EXT, ctrl_ext::NS_DIS),
             W(dca_txctrl(0), 0),
             W(DMATXCTL, dmatxctl::TE),
             W(txdctl(0), txdctl::ENABLE),

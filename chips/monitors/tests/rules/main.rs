@@ -4,6 +4,7 @@ mod bench;
 mod descriptors;
 mod explanations;
 mod line;
+mod module;
 mod order;
 mod polls;
 mod random;

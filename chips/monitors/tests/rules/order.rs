@@ -96,6 +96,8 @@ mod of_the_82599 {
     const RESET: Step = W(CTRL, ctrl::RST);
     const NO_MASTER: Step = W(CTRL, ctrl::GIO_DIS);
     const RECEIVE: Step = W(RXCTRL, rxctrl::RXEN);
+    const DEAF: Step = W(RXCTRL, 0);
+    const PURGE: Step = W(GCR_EXT, gcr_ext::BUFFERS_CLEAR);
     const HOLD: Step = W(SECRXCTRL, secrxctrl::RX_DIS);
     const RING: Step = W(rdlen(1), 1024);
     const QUEUE: Step = W(rxdctl(1), rxdctl::ENABLE);
@@ -109,9 +111,10 @@ mod of_the_82599 {
     #[case::tail_first(&[RING, W(rdt(1), 63), QUEUE], &["chip/init-order RDT"])]
     #[case::tail_unawaited(&[RING, QUEUE, W(rdt(1), 63)], &["chip/init-order RDT"])]
     #[case::paused(&[W(rxdctl(0), 0), W(rdt(0), 5), W(rxdctl(0), rxdctl::ENABLE)], &[])]
-    #[case::reset_mastering(&[RESET], &["chip/init-order CTRL"])]
-    #[case::reset_unawaited(&[NO_MASTER, R(STATUS, status::GIO), RESET], &["chip/init-order CTRL"])]
-    #[case::reset_twice(&[NO_MASTER, R(STATUS, 0), RESET, Millis(50), RESET], &[])]
+    #[case::reset_mastering(&[DEAF, RESET], &["chip/init-order CTRL"])]
+    #[case::reset_unawaited(&[DEAF, NO_MASTER, R(STATUS, status::GIO), RESET], &["chip/init-order CTRL"])]
+    #[case::reset_receiving(&[NO_MASTER, R(STATUS, 0), RESET], &["chip/init-order CTRL"])]
+    #[case::reset_twice(&[DEAF, NO_MASTER, R(STATUS, 0), RESET, Millis(50), RESET], &[])]
     fn a_running_chip(#[case] steps: &[Step], #[case] found: &[&str]) {
         Bench::running(I82599).run(steps).finds(found);
     }
@@ -122,10 +125,24 @@ mod of_the_82599 {
     #[case::arbiter(&[W(MTQC, 0)], &["chip/init-order MTQC"])]
     #[case::no_arbiter(&[W(RTTDCS, rttdcs::ARBDIS), W(MTQC, 0)], &[])]
     #[case::queue_first(&[W(txdctl(0), txdctl::ENABLE)], &["chip/init-order TXDCTL"])]
+    #[case::purged_to_the_wire(&[PURGE], &["chip/init-order GCR_EXT"])]
+    #[case::purged_in_loopback(&[W(HLREG0, hlreg0::LPBK), PURGE], &[])]
     #[case::security_runs(&[RECEIVE], &["chip/init-order RXCTRL"])]
     #[case::security_undrained(&[HOLD, RECEIVE], &["chip/init-order RXCTRL"])]
     fn an_idle_chip(#[case] steps: &[Step], #[case] found: &[&str]) {
         Bench::new(I82599).run(steps).finds(found);
+    }
+
+    #[rstest]
+    #[case::forgotten(&[W(eimc_ex(0), !0)], &["chip/init-order EIMS"])]
+    #[case::masked(&[W(EIMC, eicr::LSC)], &[])]
+    #[case::unmasked_meanwhile(&[W(EIMC, eicr::LSC), W(EIMS, eicr::LSC)], &[])]
+    fn masking_all_includes_the_link(#[case] steps: &[Step], #[case] found: &[&str]) {
+        let mut bench = Bench::new(I82599);
+        assert!(!bench.monitor.hears_link());
+        bench.run(&[W(EIMS, eicr::LSC), Micros(1)]);
+        bench.call(Duty::Mask, steps).finds(found);
+        assert!(bench.monitor.hears_link());
     }
 
     #[test]

@@ -59,6 +59,7 @@ mod of_the_82599 {
 
     const SOUND: u32 = rdrxctl::CRCSTRIP | rdrxctl::RSCACKC | rdrxctl::FCOE_WRFIX;
     const ON: u32 = 1 << 31;
+    const MSIX: Step = W(GPIE, gpie::MSIX_MODE | gpie::PBA_SUPPORT);
 
     #[rstest]
     #[case(&[W(dca_rxctrl(0), 1 << 12)], &["chip/required-bits DCA_RXCTRL"])]
@@ -71,6 +72,10 @@ mod of_the_82599 {
     #[case(&[W(HLREG0, hlreg0::TXCRCEN | hlreg0::TXPADEN)], &["chip/required-bits CRCSTRIP"])]
     #[case(&[W(HLREG0, hlreg0::TXCRCEN | hlreg0::RXCRCSTRP)], &["chip/required-bits HLREG0"])]
     #[case(&[W(GPIE, gpie::MSIX_MODE)], &["chip/required-bits GPIE"])]
+    #[case(&[W(CTRL_EXT, ctrl_ext::DRV_LOAD)], &["chip/required-bits CTRL_EXT"])]
+    #[case::link_unrouted(&[MSIX, W(IVAR_MISC, 0x81), W(EIMS, eicr::LSC)], &["chip/bad-value IVAR_MISC"])]
+    #[case::link_routed(&[MSIX, W(IVAR_MISC, 0x8100), W(EIMS, eicr::LSC)], &[])]
+    #[case::link_polled(&[MSIX], &[])]
     #[case(&[W(srrctl(0), 17)], &["chip/bad-value SRRCTL"])]
     #[case(&[W(txdctl(0), txdctl::ENABLE | 9 << 16 | 32)], &["chip/bad-value TXDCTL?"])]
     #[case(&[W(fcrtl(0), ON | 64), W(fcrth(0), ON | 64)], &["chip/bad-value FCRTL"])]

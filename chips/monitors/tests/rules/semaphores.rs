@@ -13,7 +13,7 @@ const BOTH: u32 = swsm::SMBI | swsm::SWESMBI;
 const FIRMWARES: u32 = gssr::PHY0_SM << gssr::FW_SHIFT;
 
 /// Changes GSSR under SWSM.
-fn owners(from: u32, to: u32) -> [Step; 6] {
+pub fn owners(from: u32, to: u32) -> [Step; 6] {
     [
         R(SWSM, 0),
         W(SWSM, BOTH),
@@ -26,6 +26,7 @@ fn owners(from: u32, to: u32) -> [Step; 6] {
 
 #[rstest]
 #[case::used_and_freed(&[&owners(0, 2)[..], &[W(I2CCTL, 0)], &owners(2, 0)].concat(), &[])]
+#[case::the_other_ports_bus(&[&owners(0, 2)[..], &[R(STATUS, 4), W(I2CCTL, 0)], &owners(2, 0)].concat(), &["chip/semaphore-missing I2CCTL"])]
 #[case::the_other_ports_bit(&[owners(4, 6), owners(6, 4)].concat(), &[])]
 #[case::kept(&owners(0, 2), &["chip/semaphore-leaked GSSR.SW_PHY0_SM"])]
 #[case::taken_by_a_read(&[R(SWSM, 0)], &["chip/semaphore-leaked SWSM.SMBI"])]
