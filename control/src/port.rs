@@ -56,6 +56,8 @@ pub enum PortRequest {
     Explain(Vec<DmaFault>),
     /// The `Explanations` that the chip's monitor has for a symptom.
     Diagnose(Symptom),
+    /// `Flag`: whether the chip's monitor has seen the link's cause unmasked.
+    HearsLink,
     /// Acts on the far end of a model's cable.
     Wire(WireRequest),
     /// Makes the device misbehave.

@@ -151,6 +151,10 @@ impl Port {
                     watch.flat_map(|it| it.explain(&symptom)).collect(),
                 ));
             }
+            PortRequest::HearsLink => {
+                let mut watch = self.mounted()?.nic().watch.iter();
+                return Ok(Reply::Flag(watch.any(|it| it.hears_link())));
+            }
             PortRequest::ReadNvm if self.mount.is_some() => {
                 return Err(bench("a driver has the device"));
             }

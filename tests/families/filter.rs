@@ -215,5 +215,8 @@ fn memory_that_grows_with_each_join_is_caught() {
     let ran = twisted::run("each-join-leaks", words).exits(1);
     let result = &ran.results()[0];
     assert_eq!(checks(result), ["leak/malloc"]);
-    assert_contains(&result["findings"][0]["notes"].to_string(), "still more each time");
+    assert_contains(
+        &result["findings"][0]["notes"].to_string(),
+        "still more each time",
+    );
 }

@@ -4,6 +4,7 @@
 mod support;
 
 mod board;
+mod cage;
 mod failures;
 mod fault;
 mod filter;

@@ -2,8 +2,12 @@
 
 #![forbid(unsafe_code)]
 
+mod sfp;
+
 pub use abi::net::{Mac, Media};
 use serde::{Deserialize, Serialize};
+
+pub use self::sfp::{Module, SfpBoard};
 
 /// Something that is legal, and that a lab seldom has. It outlasts a loss of power.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +22,10 @@ pub enum Condition {
     Aspm,
     /// Management firmware has a session on the link, and forbids resetting the PHY.
     FirmwareSession,
+    /// This takes the place of what is in the SFP+ cage, at once.
+    Module(Module),
+    /// The chip is powered on anew, on such a board.
+    SfpBoard(SfpBoard),
 }
 
 impl Condition {
@@ -30,6 +38,7 @@ impl Condition {
             Self::Phy(_) => "a PHY that counts errors",
             Self::Aspm => "a PCIe link that saves power",
             Self::FirmwareSession => "firmware with a session on the link",
+            Self::Module(_) | Self::SfpBoard(_) => "an SFP+ cage",
         }
     }
 }
@@ -63,4 +72,15 @@ pub struct Inspection {
     pub address: Option<Mac>,
     /// What the partner heard in the last negotiation.
     pub offer: Option<PauseOffer>,
+    /// The link, as the partner has it.
+    pub partner: Option<PartnerLink>,
+}
+
+/// A link at its far end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PartnerLink {
+    /// Whether it is there now.
+    pub is_up: bool,
+    /// How often it has been lost.
+    pub losses: u32,
 }

@@ -28,4 +28,7 @@ mod sfp;
 mod statistics;
 mod tx;
 
-kpi::driver!(lifecycle::Ixgbe);
+pub use lifecycle::Ixgbe;
+
+#[cfg(not(feature = "library"))]
+kpi::driver!(Ixgbe);

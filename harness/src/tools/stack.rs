@@ -40,7 +40,7 @@ pub struct Arguments {
     /// Decides a model's delays and schedule
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
-    /// What is in the 82599's cage: intel, third-party or empty [default: intel]
+    /// What is in the 82599's cage, as in passive, sx, third-party or empty [default: intel]
     #[arg(long, value_name = "MODULE")]
     sfp: Option<models::ixgbe::Module>,
     #[command(flatten)]

@@ -65,6 +65,10 @@ impl Watch {
         tell(monitor, &self.host)
     }
 
+    pub fn hears_link(&self) -> bool {
+        self.monitor.lock().hears_link()
+    }
+
     pub fn explain(&self, symptom: &Symptom) -> Vec<Explanation> {
         use monitors::Symptom as Seen;
         let symptom = match symptom {

@@ -258,6 +258,7 @@ impl Chip for Em {
         Inspection {
             address: Some(self.mac_address()),
             offer: self.phy.offered(),
+            partner: None,
         }
     }
 

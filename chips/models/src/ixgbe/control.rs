@@ -30,7 +30,7 @@ impl I82599 {
             MSCA if now >= self.busy.mdio => value & !msca::MDI_COMMAND,
             SWSM => self.semaphores.read_swsm(now, &mut self.rng),
             GSSR => self.semaphores.read_gssr(now),
-            I2CCTL => self.cage.lines(),
+            I2CCTL => self.cage.lines(now),
             SECTXSTAT => {
                 let empty = now >= self.busy.tx_security;
                 sectxstat::SECTX_OFF_DIS | bits_if(empty, sectxstat::SECTX_RDY)
@@ -69,8 +69,8 @@ impl I82599 {
             SWSM => self.semaphores.write_swsm(now, value),
             GSSR => self.semaphores.write_gssr(value),
             I2CCTL => {
-                let contended = self.semaphores.firmware_owns(now) & gssr::PHY0_SM != 0;
-                self.cage.drive(value, contended);
+                let contended = self.semaphores.firmware_owns(now) & self.board.bus() != 0;
+                self.cage.drive(now, value, contended);
             }
             SECTXCTRL if value & sectxctrl::TX_DIS != 0 => {
                 self.busy.tx_security = now + self.rng.u64(agenda::SECURITY_DRAIN);
@@ -126,6 +126,7 @@ impl I82599 {
     /// What every kind of reset does. Work in flight is lost.
     pub(super) fn reset_core(&mut self) {
         self.regs.reset();
+        self.apply_straps();
         self.agenda.retain(|task| task == Task::LinkUp);
         self.busy = Busy::default();
         self.interrupts.reset();

@@ -1,17 +1,45 @@
-//! The link to a partner that follows it to 10G or 1G, and at 1G offers pause frames both ways.
+//! The link to a partner that follows it to any speed that both have, and at 1G negotiates.
 //!
 //! From `ixgbe_reset_pipeline_82599`, `ixgbe_setup_mac_link_multispeed_fiber` and
 //! `ixgbe_fc_autoneg_fiber` in Linux and DPDK.
 
+use conditions::{Media, PauseOffer, SfpBoard};
 use regs::ixgbe::*;
 
 use super::agenda::{self, Task};
 use super::{I82599, Module};
+use crate::registers::flag;
 use crate::{Bus, Nanos};
+
+/// The far end, which outlasts a loss of power.
+#[derive(Clone, Copy, Debug)]
+pub struct Partner {
+    pub cable: bool,
+    pub media: Media,
+    pub offer: PauseOffer,
+    /// How often it has lost the link.
+    pub losses: u32,
+}
+
+impl Default for Partner {
+    fn default() -> Self {
+        Self {
+            cable: true,
+            media: Media::all(),
+            offer: PauseOffer {
+                pause: true,
+                asymmetric: true,
+            },
+            losses: 0,
+        }
+    }
+}
 
 #[derive(Debug)]
 pub struct Link {
-    pub cable: bool,
+    pub partner: Partner,
+    /// The chip's offer and the partner's, while a negotiation holds.
+    pub offers: Option<[PauseOffer; 2]>,
     /// Whether the partner is reachable.
     pub trained: bool,
     /// What LINKS shows, which software can force.
@@ -22,9 +50,10 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(cable: bool) -> Self {
+    pub fn new(partner: Partner) -> Self {
         Self {
-            cable,
+            partner,
+            offers: None,
             trained: false,
             up: false,
             mode: autoc::LMS_10G_SERIAL,
@@ -41,7 +70,6 @@ impl I82599 {
     pub(super) fn read_link(&self, now: Nanos, offset: u32) -> u32 {
         const AN_STATE_RUNNING: u32 = anlp1::AN_STATE_MASK & 0x1_0000;
         let negotiating = self.link.negotiating_from.is_some_and(|from| now >= from);
-        let negotiated = self.link.trained && self.link.mode == autoc::LMS_1G_AN;
         let speed = if self.link.is_gigabit() {
             links::SPEED_1G
         } else {
@@ -52,8 +80,12 @@ impl I82599 {
             // The speed shows even without a link.
             LINKS if self.link.up => speed | links::UP,
             LINKS => speed,
-            PCS1GLSTA if negotiated => pcs1glsta::AN_COMPLETE,
-            PCS1GANLP if negotiated => pcs1gana::SYM_PAUSE | pcs1gana::ASM_PAUSE,
+            PCS1GLSTA if self.link.offers.is_some() => pcs1glsta::AN_COMPLETE,
+            PCS1GANLP => self.link.offers.map_or(0, |[_, heard]| {
+                pcs1gana::FULL_DUPLEX
+                    | flag(heard.pause, pcs1gana::SYM_PAUSE)
+                    | flag(heard.asymmetric, pcs1gana::ASM_PAUSE)
+            }),
             ANLP1 if negotiating => AN_STATE_RUNNING,
             TFCS if now < self.pause.obeying_until => tfcs::TXOFF,
             _ => self.regs[offset],
@@ -87,7 +119,9 @@ impl I82599 {
             };
             self.defer(bus.now(), Task::LinkUp, delay);
         }
-        let up = self.link.trained || self.regs.any(AUTOC, autoc::FLU);
+        let hears_neighbour =
+            self.board.kind == SfpBoard::Crosstalk && self.cage.module == Module::Empty;
+        let up = self.link.trained || hears_neighbour || self.regs.any(AUTOC, autoc::FLU);
         if up != self.link.up {
             self.link.up = up;
             if !up {
@@ -98,12 +132,39 @@ impl I82599 {
         }
     }
 
-    fn lose_partner(&mut self) {
-        self.link.trained = false;
+    pub(super) fn finish_training(&mut self, bus: &mut dyn Bus) {
+        let own = PauseOffer {
+            pause: self.regs.any(PCS1GANA, pcs1gana::SYM_PAUSE),
+            asymmetric: self.regs.any(PCS1GANA, pcs1gana::ASM_PAUSE),
+        };
+        let negotiates = self.link.mode == autoc::LMS_1G_AN;
+        self.link.offers = negotiates.then_some([own, self.link.partner.offer]);
+        self.link.trained = true;
+        self.update_link(bus);
+    }
+
+    /// Light that arrives raises pin 1, on which Linux and FreeBSD search for its speed.
+    pub(super) fn move_cable(&mut self, bus: &mut dyn Bus, plugged: bool) {
+        let was_plugged = std::mem::replace(&mut self.link.partner.cable, plugged);
+        if plugged && !was_plugged && self.cage.module != Module::Empty {
+            self.raise_pin(bus, gpie::SDP1_GPIEN, eicr::GPI_SDP1);
+        }
+        self.update_link(bus);
+    }
+
+    pub(super) fn raise_pin(&mut self, bus: &mut dyn Bus, enable: u32, cause: u32) {
+        if self.regs.any(GPIE, enable) {
+            self.raise_other(bus, cause);
+        }
+    }
+
+    pub(super) fn lose_partner(&mut self) {
+        self.link.partner.losses += u32::from(self.link.trained);
+        (self.link.trained, self.link.offers) = (false, None);
         self.agenda.cancel(Task::LinkUp);
     }
 
-    fn can_train(&self) -> bool {
+    pub(super) fn can_train(&self) -> bool {
         let slow_rate = self.regs[ESDP] & (esdp::SDP5 | esdp::SDP5_DIR) == esdp::SDP5_DIR;
         let gigabit = self.link.is_gigabit();
         let wired_to_cage = if gigabit {
@@ -112,13 +173,17 @@ impl I82599 {
             self.link.mode == autoc::LMS_10G_SERIAL
                 && self.regs[AUTOC2] & autoc2::PMA_PMD_10G_SERIAL_MASK == autoc2::SFI_10G
         };
-        let module_ready = match self.cage.module {
-            Module::IntelSr => slow_rate == gigabit,
-            Module::ThirdPartySr => !gigabit,
-            Module::Empty => false,
+        let medium = if gigabit {
+            Media::G1_FULL
+        } else {
+            Media::G10_FULL
         };
-        self.link.cable
-            && module_ready
+        let rates = self.cage.module.media();
+        // Only a module with two rates heeds the pin.
+        let rate_selected = rates == medium || slow_rate == gigabit;
+        self.link.partner.cable
+            && (rates & self.link.partner.media).contains(medium)
+            && rate_selected
             && !self.regs.any(ESDP, esdp::SDP3)
             && wired_to_cage
             && !self.regs.any(AUTOC2, autoc2::LINK_DISABLE_MASK)

@@ -4,6 +4,7 @@
 //! chip a choice, the seed makes it. `docs/models-82599.md` lists what is left out.
 
 mod agenda;
+mod board;
 mod cage;
 mod control;
 mod director;
@@ -22,13 +23,14 @@ mod steer;
 mod tests;
 mod transmit;
 
+pub use conditions::Module;
+use conditions::{Condition, Inspection, PartnerLink};
 use fastrand::Rng;
 use regs::ixgbe::{
     DEVICE_ID_SFP, PCI_DEVICE_STATUS, PCIE_MSIX_CAPS, SYSTIMH, SYSTIML, TIMINCA, VECTORS, VENDOR_ID,
 };
 
 use self::agenda::{Agenda, Delay, Task};
-pub use self::cage::Module;
 use self::map::{MAP, Role};
 use crate::chip::lacks;
 use crate::clock::Clock;
@@ -50,6 +52,7 @@ pub struct I82599 {
     busy: control::Busy,
     nvm: nvm::Nvm,
     semaphores: semaphores::Semaphores,
+    board: board::Board,
     cage: cage::Cage,
     link: link::Link,
     interrupts: interrupts::Interrupts,
@@ -78,8 +81,9 @@ impl I82599 {
             agenda: Agenda::default(),
             busy: Default::default(),
             semaphores: Default::default(),
+            board: Default::default(),
             cage: cage::Cage::new(module),
-            link: link::Link::new(true),
+            link: link::Link::new(Default::default()),
             interrupts: interrupts::Interrupts::new(),
             tx: Default::default(),
             rx: Default::default(),
@@ -149,6 +153,7 @@ impl I82599 {
             lacks(bus, feature);
         }
         let home = register.home;
+        self.guard_firmware(bus, home, value);
         self.regs.write_masked(home, register.writable, value);
         match register.role {
             Role::Storage | Role::Counter | Role::CounterLow | Role::CounterHigh => {}
@@ -222,12 +227,7 @@ impl Chip for I82599 {
 
     fn reset(&mut self, bus: &mut dyn Bus) {
         self.config.reset();
-        self.reset_core();
-        self.load_eeprom();
-        self.agenda = Agenda::default();
-        self.semaphores = Default::default();
-        self.cage = cage::Cage::new(self.cage.module);
-        self.link = link::Link::new(self.link.cable);
+        self.power_on(bus);
         self.set_interrupt_mode(bus, InterruptMode::default());
     }
 
@@ -244,14 +244,21 @@ impl Chip for I82599 {
     }
 
     fn set_cable(&mut self, bus: &mut dyn Bus, plugged: bool) {
-        self.link.cable = plugged;
-        self.update_link(bus);
+        self.move_cable(bus, plugged);
     }
 
-    fn inspect(&self) -> conditions::Inspection {
-        conditions::Inspection {
+    fn arrange(&mut self, bus: &mut dyn Bus, condition: Condition) -> bool {
+        self.change(bus, condition)
+    }
+
+    fn inspect(&self) -> Inspection {
+        Inspection {
             address: Some(self.mac_address()),
-            offer: None,
+            offer: self.link.offers.map(|[own, _]| own),
+            partner: Some(PartnerLink {
+                is_up: self.link.trained,
+                losses: self.link.partner.losses,
+            }),
         }
     }
 
@@ -264,10 +271,7 @@ impl Chip for I82599 {
             match task {
                 Task::LoadEeprom => self.load_eeprom(),
                 Task::StopMastering => self.stop_mastering(bus),
-                Task::LinkUp => {
-                    self.link.trained = true;
-                    self.update_link(bus);
-                }
+                Task::LinkUp => self.finish_training(bus),
                 Task::Interrupt => self.signal(bus),
                 Task::SwitchTx(queue) => self.switch_tx(bus, queue),
                 Task::FetchTx(queue) => self.fetch_tx(bus, queue),

@@ -7,8 +7,9 @@ use regs::ixgbe::eeprom::*;
 const USED_WORDS: usize = 0x100;
 const CORE0: u16 = 0x50;
 const SFP_LIST: u16 = 0x60;
-const COPPER_SEQUENCE: u16 = 0x70;
-const OPTICS_SEQUENCE: u16 = 0x80;
+/// By port.
+const COPPER_SEQUENCES: [u16; 2] = [0x70, 0x78];
+const OPTICS_SEQUENCES: [u16; 2] = [0x80, 0x88];
 const FIRMWARE: u16 = 0x90;
 const FIRMWARE_PATCH: u16 = 0xA0;
 
@@ -30,13 +31,15 @@ impl Nvm {
 
         nvm.put(PHY_INIT_OFFSET, &[SFP_LIST]);
         nvm.put(SFP_LIST, &[8]);
-        nvm.put(SFP_LIST + 1, &[sfp_type::DA_CU_CORE0, COPPER_SEQUENCE]);
-        nvm.put(SFP_LIST + 3, &[sfp_type::DA_CU_CORE1, COPPER_SEQUENCE]);
-        nvm.put(SFP_LIST + 5, &[sfp_type::SRLR_CORE0, OPTICS_SEQUENCE]);
-        nvm.put(SFP_LIST + 7, &[sfp_type::SRLR_CORE1, OPTICS_SEQUENCE]);
+        nvm.put(SFP_LIST + 1, &[sfp_type::DA_CU_CORE0, COPPER_SEQUENCES[0]]);
+        nvm.put(SFP_LIST + 3, &[sfp_type::DA_CU_CORE1, COPPER_SEQUENCES[1]]);
+        nvm.put(SFP_LIST + 5, &[sfp_type::SRLR_CORE0, OPTICS_SEQUENCES[0]]);
+        nvm.put(SFP_LIST + 7, &[sfp_type::SRLR_CORE1, OPTICS_SEQUENCES[1]]);
         // The values are made up: drivers copy them to CORECTL without looking.
-        nvm.put(COPPER_SEQUENCE, &[2, 0x1011, 0x1122]);
-        nvm.put(OPTICS_SEQUENCE, &[3, 0x1033, 0x1144, 0x1255]);
+        nvm.put(COPPER_SEQUENCES[0], &[2, 0x1011, 0x1122]);
+        nvm.put(COPPER_SEQUENCES[1], &[2, 0x2011, 0x2122]);
+        nvm.put(OPTICS_SEQUENCES[0], &[3, 0x1033, 0x1144, 0x1255]);
+        nvm.put(OPTICS_SEQUENCES[1], &[3, 0x2033, 0x2144, 0x2255]);
 
         nvm.put(FW_PTR, &[FIRMWARE]);
         nvm.put(
@@ -49,6 +52,14 @@ impl Nvm {
         let checksum = covered.fold(SUM, |rest, &word| rest.wrapping_sub(word));
         nvm.put(CHECKSUM, &[checksum]);
         nvm
+    }
+
+    /// Gives the board these of [`device_caps`], and keeps the checksum right.
+    pub fn set_capabilities(&mut self, more: u16) {
+        let new = device_caps::FCOE_OFFLOADS | more;
+        let change = new.wrapping_sub(self.word(DEVICE_CAPS.into()));
+        self.put(DEVICE_CAPS, &[new]);
+        self.put(CHECKSUM, &[self.word(CHECKSUM.into()).wrapping_sub(change)]);
     }
 
     pub fn word(&self, address: u32) -> u16 {

@@ -106,6 +106,14 @@ impl I82599 {
         request: &mut Request,
         context: &TxContext,
     ) {
+        if request.first.cmd_type_len & txd_cmd::DEXT == 0 {
+            if request.first.cmd_type_len & (txd_cmd::IC | txd_cmd::VLE) != 0 {
+                return lacks(bus, "offloads in legacy transmit descriptors");
+            }
+            // It is as a data descriptor that asks for nothing.
+            request.first.cmd_type_len &= txd_cmd::IFCS;
+            request.first.olinfo_status = (request.data.len() as u32) << txd_olinfo::PAYLEN_SHIFT;
+        }
         let offloads = match Offloads::decode(&request.first, context) {
             Ok(offloads) => offloads,
             Err(feature) => return lacks(bus, feature),
@@ -116,7 +124,13 @@ impl I82599 {
         }
         let command = request.first.cmd_type_len;
         if command & txd_cmd::IFCS == 0 || !self.regs.any(HLREG0, hlreg0::TXCRCEN) {
-            return lacks(bus, "frames that bring their own FCS");
+            // Its last four bytes are its FCS, as with Linux's `no_fcs`. If that is wrong, the partner drops it.
+            let fcs = request
+                .data
+                .split_off(request.data.len().saturating_sub(FCS_LEN));
+            if request.data.len() < offload::MIN_FRAME || fcs != offload::fcs(&request.data) {
+                return;
+            }
         }
         let _ = offloads.apply(&mut request.data, |frame| {
             if command & txd_cmd::VLE != 0 {

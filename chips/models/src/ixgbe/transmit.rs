@@ -140,10 +140,11 @@ impl I82599 {
 
     fn execute(&mut self, bus: &mut dyn Bus, queue: usize, state: &mut Queue, descriptor: TxData) {
         let command = descriptor.cmd_type_len;
-        if command & txd_cmd::DEXT == 0 {
-            return lacks(bus, "legacy transmit descriptors");
-        }
-        match command & txd_cmd::DTYP_MASK {
+        let kind = match command & txd_cmd::DEXT {
+            0 => txd_cmd::DTYP_DATA,
+            _ => command & txd_cmd::DTYP_MASK,
+        };
+        match kind {
             txd_cmd::DTYP_CTXT => {
                 let context: TxContext = transmute!(descriptor);
                 let index = context.mss_l4len_idx >> txd_ctx::IDX_SHIFT & 1;

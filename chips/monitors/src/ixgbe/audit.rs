@@ -67,7 +67,8 @@ pub fn audit(seen: &mut Seen<'_>, rings: &Rings) {
 pub fn check_link_routed(seen: &mut Seen<'_>) {
     let valid = ivar::ALLOC_VAL << ivar_misc::OTHER_SHIFT;
     if seen.shadow().has(GPIE, gpie::MSIX_MODE) && !seen.shadow().has(IVAR_MISC, valid) {
-        let problem = "with MSI-X the link's cause is unmasked, but has no valid entry, and so no vector";
+        let problem =
+            "with MSI-X the link's cause is unmasked, but has no valid entry, and so no vector";
         seen.bad_value(Severity::Error, &[IVAR_MISC, GPIE], problem);
     }
 }

@@ -90,7 +90,9 @@ impl Bus {
             && self.shown.is_some_and(|lines| lines & i2cctl::CLK_IN == 0)
             && since(edge.write.time) < LONGEST_STRETCH;
         let problem = match edge.arrived.map(since) {
-            None => "with no read since the last edge, which may thus arrive together with it".into(),
+            None => {
+                "with no read since the last edge, which may thus arrive together with it".into()
+            }
             Some(time) if time < ENOUGH => {
                 format!("only {time:.1?} after the last edge, and a module needs 4 µs")
             }

@@ -75,7 +75,10 @@ fn read_eeprom() -> Vec<Step> {
     let words = (0x100..).zip(list).chain((3..=6).flat_map(sequence));
     let read = |(at, word): (u16, u16)| {
         let address = u32::from(at) << eerd::ADDR_SHIFT;
-        R(EERD, u32::from(word) << eerd::DATA_SHIFT | address | eerd::DONE)
+        R(
+            EERD,
+            u32::from(word) << eerd::DATA_SHIFT | address | eerd::DONE,
+        )
     };
     let pointer = (eeprom::PHY_INIT_OFFSET, 0x100);
     words.chain([pointer]).map(read).collect()

@@ -159,6 +159,8 @@ pub mod txd_cmd {
     pub const EOP: u32 = 0x0100_0000;
     /// Appends the FCS.
     pub const IFCS: u32 = 0x0200_0000;
+    /// In a legacy descriptor: inserts a checksum.
+    pub const IC: u32 = 0x0400_0000;
     /// Asks for a write-back.
     pub const RS: u32 = 0x0800_0000;
     /// An advanced descriptor, not a legacy one.

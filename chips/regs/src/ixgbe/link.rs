@@ -26,6 +26,8 @@ pub mod pcs1glsta {
 pub const PCS1GANA: u32 = 0x4218;
 /// Bits of [`PCS1GANA`].
 pub mod pcs1gana {
+    /// Full duplex, as `ADVERTISE_1000XFULL` of Linux's `mii.h`.
+    pub const FULL_DUPLEX: u32 = 0x0000_0020;
     /// Symmetric pause.
     pub const SYM_PAUSE: u32 = 0x0000_0080;
     /// Asymmetric pause.

@@ -1,6 +1,9 @@
 //! `board/`: boards, lines and firmware that are legal, and that a lab seldom has.
 
+mod complaints;
+mod modules;
 mod phy;
+mod shared;
 
 use control::conditions::Condition;
 use control::port::Method;
@@ -31,6 +34,31 @@ pub const ALL: &[Scenario] = &[
         "board/phy",
         "a PHY that counts errors is left alone, and a hung one is reset",
         phy::run,
+    ),
+    Scenario::new(
+        "board/modules",
+        "each kind of SFP+ module links, or is refused with a reason",
+        modules::kinds,
+    ),
+    Scenario::new(
+        "board/hot-plug",
+        "modules come and go while the interface is up",
+        modules::hot_plug,
+    ),
+    Scenario::new(
+        "board/straps",
+        "the second port, and what EEPROM and firmware can say of an SFP+ board",
+        modules::boards,
+    ),
+    Scenario::new(
+        "board/shared-port",
+        "a management controller keeps its link when the interface goes down",
+        shared::run,
+    ),
+    Scenario::new(
+        "board/quiet",
+        "on a sound board, the driver has nothing to warn of",
+        complaints::quiet,
     ),
 ];
 

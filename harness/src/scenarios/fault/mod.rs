@@ -15,7 +15,7 @@ use std::time::Duration;
 use control::Bytes;
 use control::port::Method;
 
-pub(super) use self::patient::ERRORS;
+pub(super) use self::patient::{ERRORS, tolerate};
 use super::{Scenario, Trial};
 use crate::bench::Step;
 

@@ -8,7 +8,7 @@ use super::operations::Operation;
 use crate::bench::{Halt, Step};
 use crate::scenarios::Trial;
 use crate::scenarios::traffic::{limits, smallest};
-use crate::scenarios::trial::skip;
+use crate::scenarios::trial::{Log, skip};
 use crate::scenarios::tuning::Tuning;
 
 /// The checks that only say that the driver returned an error.
@@ -61,8 +61,7 @@ pub struct Patient {
     pub mac: Mac,
 
     pub stage: Stage,
-    /// The first line of the log that has not been looked at.
-    pub next_line: u64,
+    pub log: Log,
 }
 
 /// Runs a step in which the driver may return an error, and gives that as a violation.
@@ -92,7 +91,7 @@ impl Patient {
             tuning: smallest(&limits),
             mac: limits.mac,
             stage: Stage::Unmounted,
-            next_line: 0,
+            log: Log::default(),
         })
     }
 

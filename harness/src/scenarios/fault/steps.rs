@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use control::agent::{Order, Report};
 use control::device_fault::{Fault, HardwareStep, Semaphore, When};
 use control::evidence::Violation;
 use control::port::{Capabilities, Method};
@@ -10,7 +9,7 @@ use control::port::{Capabilities, Method};
 use super::TICK;
 use super::operations::{LOOPBACK, SLOW};
 use super::patient::{Attempt, Moments, Patient, Stage, has_findings};
-use crate::bench::{Halt, Step, out_of_step};
+use crate::bench::{Halt, Step};
 use crate::scenarios::Trial;
 use crate::scenarios::trial::skip;
 
@@ -18,9 +17,6 @@ use crate::scenarios::trial::skip;
 const SHORT_HOLD: Duration = Duration::from_millis(5);
 /// Longer than they wait for some semaphores, and shorter than for others.
 const LONG_HOLD: Duration = Duration::from_millis(600);
-
-/// As in syslog.
-const WARNING: u32 = 4;
 
 /// The checks by which an interface shows that it does not work.
 const SYMPTOMS: [&str; 3] = ["link/never-up", "traffic/lost", "traffic/send-failed"];
@@ -91,15 +87,8 @@ fn has_complained(
     trial: &mut Trial<'_, '_>,
     attempt: &Attempt<'_>,
 ) -> Step<bool> {
-    let order = Order::LogSince(patient.next_line);
-    match trial.session.bench.control.order(order)? {
-        Report::Lines(lines, next) => {
-            patient.next_line = next;
-            let mut since = lines.iter().filter(|line| line.time >= attempt.strike.time);
-            Ok(since.any(|line| line.level <= WARNING))
-        }
-        other => Err(out_of_step(other)),
-    }
+    let lines = patient.log.complaints(trial)?;
+    Ok(lines.iter().any(|line| line.time >= attempt.strike.time))
 }
 
 /// Whether both Linux's and FreeBSD's drivers either report such a fault or get over it.

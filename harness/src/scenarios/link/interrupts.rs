@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use control::port::{Capabilities, MAX_INTERRUPT_GAP, Method};
+use control::port::{Capabilities, MAX_INTERRUPT_GAP, Method, PortRequest};
 
 use super::{replug, scaled, unplug};
-use crate::bench::Step;
+use crate::bench::{Step, ask};
 use crate::frames::MIN_FRAME;
 use crate::scenarios::Trial;
 use crate::scenarios::traffic::{limits, mount_smallest, smallest};
@@ -19,6 +19,9 @@ const IDLE_INTERRUPTS: u64 = 16;
 
 /// What chip and driver may add to the gap before a frame is passed up.
 const SLACK: Duration = Duration::from_millis(1);
+
+/// A loss of link that takes longer to be reported was found by a tick.
+const POLLED: Duration = Duration::from_millis(100);
 
 /// The stack's time, and the interrupts that have asked for work.
 fn reading(trial: &mut Trial<'_, '_>) -> Step<(Duration, u64)> {
@@ -39,6 +42,31 @@ fn expect_quiet(trial: &mut Trial<'_, '_>) -> Step<()> {
             time.as_millis()
         );
         return trial.fail("link/interrupt-storm", Method::INTERRUPT_FILTER, message);
+    }
+    Ok(())
+}
+
+/// The first change may find the vector unmasked only from the start, so there are two.
+fn flap(trial: &mut Trial<'_, '_>) -> Step<()> {
+    let hears = ask!(trial.session.bench.control, PortRequest::HearsLink.on(trial.port) => Flag)?;
+    let before = trial.status()?.counters.link_interrupts;
+    let mut quickest = Duration::MAX;
+    for _ in 0..2 {
+        let (start, _) = reading(trial)?;
+        unplug(trial)?;
+        quickest = quickest.min(reading(trial)?.0 - start);
+        replug(trial)?;
+    }
+    // A filter may also ask for the look itself, and then only the time tells.
+    let is_deaf = trial.status()?.counters.link_interrupts == before && quickest > POLLED;
+    if hears && is_deaf && trial.wire().is_in_virtual_time {
+        let message = format!(
+            "{} has unmasked the link's cause, but no interrupt asks for a look at the link, and a \
+             loss is reported only after {} ms",
+            trial.interface().name,
+            quickest.as_millis()
+        );
+        return trial.fail("link/deaf", Method::INTERRUPT_FILTER, message);
     }
     Ok(())
 }
@@ -68,10 +96,7 @@ pub fn modes(trial: &mut Trial<'_, '_>) -> Step<()> {
             expect_quiet(trial)
         })?;
         if is_running {
-            // The first change may find the vector unmasked only from the start.
-            trial.case(&format!("flaps with {name}"), |trial| {
-                (0..2).try_for_each(|_| unplug(trial).and_then(|()| replug(trial)))
-            })?;
+            trial.case(&format!("flaps with {name}"), flap)?;
         }
     }
     Ok(())

@@ -10,8 +10,9 @@ use crate::bench::Step;
 use crate::frames::{MAX_FRAME, MIN_FRAME, PEER, pause};
 use crate::scenarios::Trial;
 
-use crate::scenarios::traffic::mount_smallest;
 use crate::scenarios::traffic::pressure::{CHIP_BUFFER, let_arrive};
+use crate::scenarios::traffic::{mount_smallest, smallest};
+use crate::scenarios::tuning::Tuning;
 
 /// A pause is counted in these.
 pub const QUANTUM_BITS: u64 = 512;
@@ -158,5 +159,15 @@ pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {
             give_pauses_if(trial, wanted.contains(FlowControl::TX))
         })?;
     }
-    Ok(())
+    // A driver may have a full ring drop its frames, so that the others go on. Then nothing backs up.
+    trial.case("two queues, out of room", |trial| {
+        let limits = trial.interface().clone();
+        trial.mount(Tuning {
+            queues: Some(limits.max_queues.min(2)),
+            ..smallest(&limits)
+        })?;
+        trial.configure(|settings| settings.flow_control = FlowControl::all())?;
+        trial.up()?;
+        give_pauses_if(trial, true)
+    })
 }

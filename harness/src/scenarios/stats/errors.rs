@@ -18,6 +18,8 @@ use crate::scenarios::tuning::Tuning;
 /// Bursts of full frames. The second outgrows a small ring and a buffer of 512 KiB.
 const BURSTS: [usize; 3] = [160, 480, 2000];
 
+const GIANT: usize = 2100;
+
 /// A burst takes less than this to arrive, and has been worked off once nothing follows in it.
 const QUIET: Duration = Duration::from_millis(100);
 
@@ -36,6 +38,19 @@ pub fn damage(trial: &mut Trial<'_, '_>) -> Step<()> {
         let frames = [40, 50, MIN_FRAME - 1].map(|len| trial.raw(trial.inbound(), len));
         ledger.enter(|totals| totals.runts += frames.len() as u64);
         damaged(trial, ledger, &frames, Damage::Runt)
+    })?;
+    trial.case("two flaws at once", |trial| {
+        trial.need_peer_to("send a wrong FCS in runts and giants", |peer| {
+            peer.bad_fcs && peer.runts && peer.max_frame >= GIANT
+        })?;
+        let frames = [40, 50, GIANT].map(|len| trial.raw(trial.inbound(), len));
+        // Each may be counted for either flaw, or for neither.
+        ledger.allow(|totals| {
+            totals.crc_errors += 3;
+            totals.runts += 2;
+            totals.giants += 1;
+        });
+        damaged(trial, ledger, &frames, Damage::BadFcs)
     })?;
     trial.case("giants", |trial| giants(trial, ledger))?;
     trial.case("sound frames afterwards", |trial| {

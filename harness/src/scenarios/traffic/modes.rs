@@ -15,6 +15,7 @@ use crate::checks::counted;
 use crate::frames::{self, MAX_FRAME, MIN_FRAME, Route, fields};
 use crate::scenarios::Trial;
 use crate::scenarios::exchange::{MARKER_TRIES, PATIENCE};
+use crate::scenarios::link::NOTICE;
 use crate::scenarios::trial::windows;
 
 fn with_fcs(frame: &Bytes) -> Bytes {
@@ -145,6 +146,10 @@ pub fn loopback(trial: &mut Trial<'_, '_>) -> Step<()> {
         trial.sleep(Duration::from_millis(100))?;
         trial.set_up(true)?;
         await_loop(trial)?;
+        // A driver's upkeep must not set the link up for a cable meanwhile.
+        if trial.wire().is_in_virtual_time {
+            trial.sleep(NOTICE)?;
+        }
         pass_round(trial, &[MIN_FRAME, MAX_FRAME])?;
         trial.plug(true)
     })?;

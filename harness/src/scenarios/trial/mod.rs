@@ -6,6 +6,7 @@
 mod conditions;
 mod faults;
 mod frames;
+mod log;
 mod plateau;
 mod settings;
 
@@ -17,6 +18,7 @@ use control::port::{Capabilities, Filters, Interface, Method, PortRequest, Setti
 use control::stack::Request;
 
 pub use self::frames::{Tally, windows};
+pub use self::log::Log;
 use super::Session;
 use super::tuning::Tuning;
 use crate::bench::{Abilities, Halt, Step, ask};

@@ -60,7 +60,7 @@ fn mac_and_module_must_agree_on_a_speed(
 }
 
 #[rstest]
-#[case(autoc::LMS_1G_AN, true, [pcs1glsta::AN_COMPLETE, 0x180])]
+#[case(autoc::LMS_1G_AN, true, [pcs1glsta::AN_COMPLETE, 0x1A0])]
 #[case(autoc::LMS_1G_LINK_NO_AN, true, [0, 0])]
 #[case(autoc::LMS_10G_SERIAL, false, [0, 0])]
 fn only_negotiation_shows_the_partners_offer(

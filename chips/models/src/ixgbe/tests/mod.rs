@@ -1,5 +1,6 @@
 //! The model against a small driver that takes the steps that Linux's and DPDK's take.
 
+mod board;
 mod control;
 mod interrupts;
 mod link;

@@ -180,3 +180,28 @@ fn the_partner_can_pause_the_transmitter(mut running: Rig) {
     assert_eq!(running.bus.frames, [frame(60)]);
     assert_eq!([LXOFFRXCNT, LXONRXCNT].map(|at| running.read(at)), [1, 1]);
 }
+
+#[rstest]
+#[case::appended(txd_cmd::IFCS, &[], true)]
+#[case::its_own(0, &crate::offload::fcs(&frame(70)), true)]
+#[case::missing(0, &[], false)]
+fn a_legacy_descriptor_is_sent_if_its_fcs_is_right(
+    mut running: Rig,
+    #[case] command: u32,
+    #[case] fcs: &[u8],
+    #[case] arrives: bool,
+) {
+    let data = [&frame(70), fcs].concat();
+    running.poke(TX_DATA, &data[..]);
+    let descriptor = running.push(&TxData {
+        buffer_addr: TX_DATA as u64,
+        cmd_type_len: command | txd_cmd::EOP | txd_cmd::RS | data.len() as u32,
+        olinfo_status: 0,
+    });
+    running.write(tdt(0), 1);
+    assert_eq!(
+        running.take_sent(),
+        Vec::from_iter(arrives.then(|| frame(70)))
+    );
+    assert!(running.is_done(descriptor));
+}
