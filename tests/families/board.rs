@@ -3,14 +3,17 @@
 use rstest::rstest;
 
 use crate::support::twisted::{self, assert_caught, line_marked};
-use crate::support::{assert_contains, checks, list, run, text};
+use crate::support::{assert_contains, checks, run, text};
 use crate::traffic::skips;
 
 #[test]
 fn the_shipped_drivers_pass_without_a_warning() {
     let ran = run("--on model --scenario board").exits(0);
     for result in ran.results() {
-        assert!(list(&result["warnings"]).is_empty(), "{result:#}");
+        assert!(
+            result["warnings"].as_array().is_none_or(Vec::is_empty),
+            "{result:#}"
+        );
     }
     let skips = skips(&ran);
     let is_skipped = |subject: &str| skips.iter().any(|skip| skip.contains(subject));

@@ -267,7 +267,9 @@ impl Monitor {
     fn check_stopped(&mut self, host: &dyn Host) {
         let state = &mut self.state;
         if !host.is_sick() {
-            self.rings.check_stopped(&mut Seen { state, host });
+            let seen = &mut Seen { state, host };
+            self.rings.check_stopped(seen);
+            self.rules.audit_detached(seen);
         }
         self.check_masked(host, "the driver detaches", Duration::MAX);
     }

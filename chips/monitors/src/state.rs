@@ -55,6 +55,9 @@ pub trait Rules: Send {
     /// Judges the settings of a chip that is at work.
     fn audit(&self, seen: &mut Seen<'_>, rings: &Rings);
 
+    /// Judges those of a chip that its driver has let go of.
+    fn audit_detached(&self, _seen: &mut Seen<'_>) {}
+
     /// Whether the link's cause has been unmasked since the reset.
     fn hears_link(&self) -> bool;
 

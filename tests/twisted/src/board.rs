@@ -38,8 +38,10 @@ impl Twist for AfterAttach {
 }
 
 fn leave_l1_on(port: &Port, _: &Bar) {
+    const LINK_CONTROL: u16 = 0xf0;
     // site: leaves-l1-on
-    port.config_write16(0xf0, 2);
+    port.config_write16(LINK_CONTROL, 2);
+    port.config_read16(LINK_CONTROL);
 }
 
 fn reset_phy(_: &Port, registers: &Bar) {

@@ -5,6 +5,7 @@ mod audit;
 mod buffer;
 mod descriptors;
 mod explain;
+mod firmware;
 mod line;
 mod order;
 mod table;
@@ -202,7 +203,16 @@ impl Rules for Em {
         if let Some(started) = rings.started(Direction::Tx) {
             audit::audit(seen, started, self.is_82574);
             buffer::audit(seen, self.split);
-            self.aspm.audit(seen, started);
+            if self.is_82574 {
+                self.aspm.audit(seen, started);
+                firmware::check(seen, Some(started));
+            }
+        }
+    }
+
+    fn audit_detached(&self, seen: &mut Seen<'_>) {
+        if self.is_82574 {
+            firmware::check(seen, None);
         }
     }
 

@@ -1,5 +1,6 @@
-//! What em's chips need on their line, in their packet buffer and on their PCIe link.
+//! What em's chips need on their line, in their packet buffer, on their PCIe link and beside firmware.
 
+use monitors::Duty;
 use regs::em::phy::{EPSCR, ID2, PSCR};
 use regs::em::*;
 use rstest::rstest;
@@ -70,4 +71,21 @@ fn aspm_is_off(#[case] at_first: u8, #[case] written: Option<u8>, #[case] found:
     }
     let restart = [W(TCTL, 0), W(TCTL, tctl::EN)];
     bench.run(&restart).audit().finds(found);
+}
+
+#[rstest]
+fn firmware_is_told_of_the_driver(#[values(0, manc::BLK_PHY_RST_ON_IDE)] management: u32) {
+    let wrong = (management != 0).then_some("chip/required-bits CTRL_EXT");
+    let loaded = W(CTRL_EXT, ctrl_ext::ERRATUM_SET | ctrl_ext::DRV_LOAD);
+    let restart = [R(MANC, management), W(TCTL, 0), W(TCTL, tctl::EN)];
+    Bench::running(I82574)
+        .run(&restart)
+        .audit()
+        .finds(wrong.as_slice());
+    for (last, found) in [(W(CTRL_EXT, 0), None), (loaded, wrong)] {
+        let mut bench = Bench::running(I82574);
+        bench.run(&[loaded]).run(&restart).audit().finds(&[]);
+        let stop = [W(RCTL, 0), W(TCTL, 0), last];
+        bench.call(Duty::Detach, &stop).finds(found.as_slice());
+    }
 }
