@@ -1,6 +1,6 @@
-//! Builds the twins (stacks, driver modules) and the agent, for `src/main.rs` to embed.
+//! Builds the twins (stacks, driver modules) and the agent, and lists sources, for `src/main.rs` to embed.
 //!
-//! They need their own profile, flags and features, so each build is a cargo run of its own.
+//! The twins need their own profile, flags and features, so each build is a cargo run of its own.
 //! `NICBENCH_TWINS` names a folder of finished files to embed instead.
 
 use std::error::Error;
@@ -32,6 +32,18 @@ const SOURCES: [&str; 19] = [
     "lab/peer",
     "net",
     "stack",
+];
+
+/// The sources that the binary carries: what a user's driver builds against, and what findings cite.
+const CARRIED: [&str; 8] = [
+    "Cargo.lock",
+    "Cargo.toml",
+    "abi",
+    "chips/regs",
+    "drivers",
+    "iflib",
+    "kpi",
+    "net",
 ];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -69,15 +81,42 @@ fn main() -> Result<()> {
             out.clone()
         }
     };
-    let mut list = String::from("&[");
-    for (_, _, name) in [false, true].into_iter().flat_map(files) {
-        write!(
-            list,
-            "({name:?}, include_bytes!({:?})),",
-            folder.join(&name)
-        )?;
+    let twins = [false, true].into_iter().flat_map(files);
+    let twins = Vec::from_iter(twins.map(|(_, _, name)| name.into()));
+    write_list(&out.join("embedded.rs"), &folder, &twins)?;
+
+    let mut sources = Vec::new();
+    for carried in CARRIED {
+        println!("cargo::rerun-if-changed={carried}");
+        find_sources(carried.into(), &mut sources)?;
     }
-    Ok(fs::write(out.join("embedded.rs"), list + "]")?)
+    sources.sort();
+    write_list(&out.join("sources.rs"), &env::current_dir()?, &sources)
+}
+
+/// Writes an expression that holds each file's name and contents.
+fn write_list(to: &Path, folder: &Path, names: &[PathBuf]) -> Result<()> {
+    let mut list = String::from("&[");
+    for name in names {
+        write!(list, "({name:?}, include_bytes!({:?})),", folder.join(name))?;
+    }
+    Ok(fs::write(to, list + "]")?)
+}
+
+fn find_sources(path: PathBuf, sources: &mut Vec<PathBuf>) -> Result<()> {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let kinds = [".rs", ".toml", ".lock", ".md"];
+    if name.starts_with('.') || name == "target" {
+        return Ok(());
+    }
+    if path.is_dir() {
+        for entry in fs::read_dir(path)? {
+            find_sources(entry?.path(), sources)?;
+        }
+    } else if kinds.iter().any(|kind| name.ends_with(kind)) {
+        sources.push(path);
+    }
+    Ok(())
 }
 
 fn build(out: &Path, diag: bool) -> Result<()> {

@@ -13,6 +13,7 @@ pub mod framing;
 pub mod journal;
 pub mod lock_trace;
 mod memfd;
+pub mod names;
 pub mod port;
 pub mod stack;
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::builder::RangedU64ValueParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use control::Build;
 
 use crate::allow::Allowance;
@@ -35,6 +35,10 @@ enum Command {
     /// Run drivers through scenarios, and judge them
     #[command(after_help = EXIT_STATUS, allow_negative_numbers = true)]
     Run(Box<Run>),
+    /// Start a driver's crate: a small working driver, with workflows for GitHub and GitLab
+    New(commands::new::Options),
+    /// Build both twins of a driver's source folder
+    Build(commands::build::Options),
     /// Run the steps that `random` saved, or that you wrote, as regression tests
     Replay(Box<commands::replay::Options>),
     /// Make one report of a run's partitions, or of several machines' runs
@@ -65,6 +69,13 @@ enum Command {
     Serve(Serve),
     #[command(flatten)]
     Tool(Tool),
+    /// Print a shell's completions for nicbench
+    Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command
+    Man {
+        /// Where to put them, as in ~/.local/share/man/man1
+        folder: PathBuf,
+    },
 }
 
 #[derive(Args, Clone)]
@@ -108,6 +119,11 @@ pub struct Run {
     /// Stop at the first finding
     #[arg(long)]
     pub fail_fast: bool,
+    /// Run again whenever a driver's source or module is saved, failures first
+    #[arg(long, conflicts_with_all = ["duration", "partition"])]
+    pub watch: bool,
+    #[arg(skip)]
+    pub rerun: commands::watch::Rerun,
     /// Also make the searches that take minutes
     #[arg(long)]
     pub thorough: bool,
@@ -197,7 +213,12 @@ pub fn main(embedded: Embedded) -> ExitCode {
             .init();
     }
     let done = match cli.command {
+        Command::Run(options) if options.watch => commands::watch::watch(&options, embedded),
         Command::Run(options) => commands::run(&options, embedded),
+        Command::New(options) => commands::new::new(&options, embedded),
+        Command::Build(options) => commands::build::build(&options, embedded),
+        Command::Completions { shell } => commands::manual::completions(Cli::command(), shell),
+        Command::Man { folder } => commands::manual::man_pages(Cli::command(), &folder),
         Command::Replay(options) => commands::replay::replay(&options, embedded),
         Command::Merge(options) => commands::merge::merge(&options),
         Command::Init(options) => commands::init(&options, embedded),

@@ -24,11 +24,13 @@ mod tools;
 
 pub use cli::main;
 
-/// The programs and modules that the `nicbench` binary carries.
+/// The programs, modules and sources that the `nicbench` binary carries.
 #[derive(Clone, Copy)]
 pub struct Embedded {
     /// Each by its file name: `agent`, `stack`, `stack-diag`, `devs-em.so` and so on.
     pub files: &'static [(&'static str, &'static [u8])],
+    /// Each by its path in the repository: the kit, the shipped drivers and the framework.
+    pub sources: &'static [(&'static str, &'static [u8])],
     /// Where they were built. Their source lines are shown relative to it.
     pub source_root: &'static str,
 }
@@ -39,6 +41,11 @@ impl Embedded {
             bytes: self.file(name).into(),
             source_base: self.source_root.into(),
         }
+    }
+
+    fn source(self, path: &str) -> Option<&'static [u8]> {
+        let found = self.sources.iter().find(|(source, _)| *source == path);
+        found.map(|&(_, contents)| contents)
     }
 
     fn file(self, name: &str) -> &'static [u8] {

@@ -14,26 +14,13 @@ use std::sync::Arc;
 
 use abi::{Flavour, Header};
 use control::Build;
+use control::names::{MAX_NAME, RESERVED_NAMES, is_plain_name};
 use control::stack::{ModuleInfo, Refusal};
 use kern::Violation;
 use kern::image::{self, Image};
 use kern::malloc::{MallocType, ModuleType};
 
 use crate::{BUILD, services};
-
-/// Malloc types and zones of the stack's own, which no module may share.
-const RESERVED_NAMES: [&str; 9] = [
-    "LRO",
-    "bounce",
-    "busdma",
-    "dmamem",
-    "iflib",
-    "ifnet",
-    "mbuf",
-    "mbuf_cluster",
-    "ring",
-];
-const MAX_NAME: usize = 32;
 
 /// The modules in a stack's reach, by file name.
 #[derive(Default)]
@@ -172,15 +159,9 @@ fn check_header(file: &str, header: &Header) -> Result<(), Refusal> {
 }
 
 fn check_contents(info: &ModuleInfo, methods_size: usize) -> Result<(), String> {
-    let plain = |name: &str| {
-        (1..=MAX_NAME).contains(&name.len())
-            && name
-                .bytes()
-                .all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
-    };
     if let Some(name) = [&info.name, &info.short_name]
         .into_iter()
-        .find(|name| !plain(name))
+        .find(|name| !is_plain_name(name))
     {
         Err(format!(
             "has the name {name:?}; use 1 to {MAX_NAME} letters, digits, `_` and `-`"

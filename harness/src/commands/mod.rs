@@ -1,15 +1,18 @@
 //! The subcommands.
 
 pub mod bind;
+pub mod build;
 pub mod devices;
 pub mod doctor;
 mod explain;
 mod init;
 mod list;
+pub mod manual;
 pub mod merge;
+pub mod new;
 mod run;
 
 pub use explain::explain;
 pub use init::{Init, init};
 pub use list::list;
-pub use run::{replay, run};
+pub use run::{replay, run, watch};

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::process::{Command, Output, Stdio};
+use std::{env, fs, io, thread};
 
 use control::Build;
 use serde::Deserialize;
 
+use super::kit;
+use crate::Embedded;
 use crate::error::{Error, Result, cannot};
+use crate::report::text;
 
 /// Findings need line tables, and nothing may unwind across the ABI.
 const PROFILE: [&str; 4] = [
@@ -50,15 +53,17 @@ struct Artifact {
     filenames: Vec<PathBuf>,
 }
 
-/// Builds one twin in the crate's own target folder, and reads it. The compiler's messages pass through.
-pub fn build(folder: &Path, build: Build) -> Result<Vec<u8>> {
-    let action = format!("build {} ({build})", folder.display());
-    let manifest = fs::canonicalize(folder)
-        .map_err(cannot(&action))?
-        .join("Cargo.toml");
-    let run = |arguments: &[&str]| cargo(&manifest, arguments, &action);
+/// Brings some twins up to date in the crate's own target folder, all at once, and reads them.
+/// The compiler's messages pass through, and an error that the twins share is shown once.
+pub fn build(folder: &Path, builds: &[Build], embedded: Embedded) -> Result<Vec<Vec<u8>>> {
+    let action = format!("build {}", folder.display());
+    let absolute = fs::canonicalize(folder).map_err(cannot(&action))?;
+    let manifest = absolute.join("Cargo.toml");
+    kit::supply(&absolute, embedded)?;
 
-    let metadata = run(&["metadata", "--no-deps", "--format-version", "1"])?;
+    let mut metadata = cargo("metadata", &absolute);
+    metadata.args(["--no-deps", "--format-version", "1"]);
+    let metadata = printed(metadata.output(), &action)?;
     let metadata: Metadata = serde_json::from_slice(&metadata).map_err(cannot(&action))?;
     let package = metadata
         .packages
@@ -66,40 +71,48 @@ pub fn build(folder: &Path, build: Build) -> Result<Vec<u8>> {
         .find(|package| package.manifest_path == manifest);
     let diag = package.and_then(diag_features).ok_or_else(|| {
         Error::Usage(format!(
-            "{} is not a driver's source folder: it is no package that depends on kpi",
+            "{} is not a driver's source folder: it is no package that depends on kpi; \
+             `nicbench new` makes one",
             folder.display()
         ))
     })?;
 
-    // A profile for each twin, or each would replace the other's file and be rebuilt every time.
-    let profile = format!("nicbench-{build}");
-    let settings = PROFILE.map(|setting| format!("--config=profile.{profile}.{setting}"));
-    let mut arguments = vec![
-        "rustc",
-        "--lib",
-        "--crate-type",
-        "cdylib",
-        "--profile",
-        &profile,
-    ];
-    arguments.extend(["--message-format", "json-render-diagnostics"]);
-    arguments.extend(settings.iter().map(String::as_str));
-    if build == Build::Diag {
-        arguments.extend(["--features", &diag, "--"]);
-        arguments.extend(KEEP_CALLS_APART);
-    }
-    let messages = run(&arguments)?;
+    let outputs = thread::scope(|scope| {
+        let start = |(index, &build): (usize, &Build)| {
+            let mut compile = compile(&absolute, build, &diag);
+            if index > 0 {
+                compile.envs([("CARGO_TERM_QUIET", "true"), ("CARGO_TERM_COLOR", "always")]);
+                compile
+                    .env_remove("CARGO_TERM_VERBOSE")
+                    .stderr(Stdio::piped());
+            }
+            tracing::debug!(?compile, "running cargo");
+            scope.spawn(move || compile.output())
+        };
+        let running = Vec::from_iter(builds.iter().enumerate().map(start));
+        Vec::from_iter(
+            running
+                .into_iter()
+                .map(|it| it.join().expect("it does not panic")),
+        )
+    });
+    let read = |(build, output)| {
+        let action = format!("{action} ({build})");
+        let module = find_module(&printed(output, &action)?, &manifest);
+        let module = module
+            .ok_or_else(|| Error::Usage(format!("{} builds no shared object", folder.display())))?;
+        fs::read(module).map_err(cannot(&action))
+    };
+    builds.iter().zip(outputs).map(read).collect()
+}
 
-    let artifacts = messages
+fn find_module(messages: &[u8], manifest: &Path) -> Option<PathBuf> {
+    messages
         .split(|&byte| byte == b'\n')
-        .filter_map(|line| serde_json::from_slice(line).ok());
-    let mut own = artifacts
+        .filter_map(|line| serde_json::from_slice(line).ok())
         .filter(|artifact: &Artifact| artifact.manifest_path == manifest)
-        .flat_map(|artifact| artifact.filenames);
-    let module = own.find(|file| file.extension().is_some_and(|extension| extension == "so"));
-    let module = module
-        .ok_or_else(|| Error::Usage(format!("{} builds no shared object", folder.display())))?;
-    fs::read(module).map_err(cannot(&action))
+        .flat_map(|artifact| artifact.filenames)
+        .find(|file| file.extension().is_some_and(|extension| extension == "so"))
 }
 
 /// kpi's `diag`, and the driver's own if it has one. Nothing, if it does not use kpi.
@@ -119,23 +132,47 @@ fn diag_features(package: &Package) -> Option<String> {
     ))
 }
 
-/// Runs cargo, and gives its standard output.
-fn cargo(manifest: &Path, arguments: &[&str], action: &str) -> Result<Vec<u8>> {
+/// The command that compiles one twin.
+fn compile(folder: &Path, build: Build, diag_features: &str) -> Command {
+    // A profile for each twin, or each would replace the other's file and be rebuilt every time.
+    let profile = format!("nicbench-{build}");
+    let mut rustc = cargo("rustc", folder);
+    rustc.args(["--lib", "--crate-type", "cdylib", "--profile", &profile]);
+    rustc.args(["--message-format", "json-render-diagnostics"]);
+    rustc.args(PROFILE.map(|setting| format!("--config=profile.{profile}.{setting}")));
+    if build == Build::Diag {
+        rustc.args(["--features", diag_features]);
+    }
+    // Line tables name the folder, and cargo would not rebuild a crate that has only moved.
+    let place = crc32fast::hash(folder.as_os_str().as_encoded_bytes());
+    rustc.args(["--", &format!("-Cmetadata={place:08x}")]);
+    if build == Build::Diag {
+        rustc.args(KEEP_CALLS_APART);
+    }
+    rustc
+}
+
+/// cargo starts in the crate's folder, so that its `rust-toolchain.toml` and `.cargo` count.
+fn cargo(subcommand: &str, folder: &Path) -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo
-        .arg(arguments[0])
-        .arg("--manifest-path")
-        .arg(manifest)
-        .args(&arguments[1..]);
+    cargo.arg(subcommand).current_dir(folder);
+    if let Some(Ok(target)) = env::var_os("CARGO_TARGET_DIR").map(std::path::absolute) {
+        cargo.env("CARGO_TARGET_DIR", target);
+    }
     let flags = env::var("RUSTFLAGS").unwrap_or_default() + " -Cforce-frame-pointers=yes";
     cargo
         .env("RUSTFLAGS", flags.trim())
         .env_remove("CARGO_ENCODED_RUSTFLAGS");
-    tracing::debug!(?cargo, "running cargo");
-    let output = cargo.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
+    cargo.stdin(Stdio::null()).stderr(Stdio::inherit());
+    cargo
+}
+
+/// Shows any messages that were held back, and gives cargo's standard output.
+fn printed(output: io::Result<Output>, action: &str) -> Result<Vec<u8>> {
     let output = output.map_err(cannot(format!(
         "run cargo to {action}; install Rust, or name a built devs-*.so"
     )))?;
+    text::print_aside(&String::from_utf8_lossy(&output.stderr));
     if !output.status.success() {
         return Err(Error::Lab(format!(
             "cannot {action}: cargo failed, as it says above"

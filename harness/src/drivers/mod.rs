@@ -2,6 +2,8 @@
 
 mod cargo;
 mod elf;
+pub mod kit;
+pub mod manifest;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -120,10 +122,12 @@ impl Source {
         let (argument, twins) = match self {
             Self::Shipped(driver) => return Ok(driver),
             Self::Folder(folder) => {
-                let twin =
-                    |&build| Ok((build, users_elf(cargo::build(Path::new(&folder), build)?)));
-                let twins = builds.iter().map(twin).collect::<Result<_>>()?;
-                (folder, twins)
+                let modules = cargo::build(Path::new(&folder), builds, embedded)?;
+                let twins = builds
+                    .iter()
+                    .copied()
+                    .zip(modules.into_iter().map(users_elf));
+                (folder, twins.collect())
             }
             Self::File(file) => {
                 files = find_twins(Path::new(&file), builds)?;
@@ -157,7 +161,7 @@ fn users_elf(bytes: Vec<u8>) -> Elf {
 }
 
 /// A named file is used for the one build that was asked for. For both, its twin is sought beside it.
-fn find_twins(file: &Path, builds: &[Build]) -> Result<BTreeMap<Build, PathBuf>> {
+pub fn find_twins(file: &Path, builds: &[Build]) -> Result<BTreeMap<Build, PathBuf>> {
     let (own, _) = elf::read_module(file)?;
     if let [only] = builds {
         return Ok([(*only, file.into())].into());

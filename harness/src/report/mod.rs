@@ -227,15 +227,25 @@ pub struct Output(PathBuf);
 impl Output {
     /// Makes the folder, and proves that it can be written before any time is spent.
     pub fn create(folder: &Path) -> Result<Self> {
+        let output = Self::with_subfolder(folder, "logs")?;
+        Self::set_report_aside(folder);
+        Ok(output)
+    }
+
+    /// A folder for other files than a report.
+    pub fn for_files(folder: &Path) -> Result<Self> {
+        Self::with_subfolder(folder, "")
+    }
+
+    fn with_subfolder(folder: &Path, inner: &str) -> Result<Self> {
         let made =
-            fs::create_dir_all(folder.join("logs")).and_then(|()| tempfile::tempfile_in(folder));
+            fs::create_dir_all(folder.join(inner)).and_then(|()| tempfile::tempfile_in(folder));
         made.map_err(|cause| {
             Error::Usage(format!(
                 "cannot write to {}: {cause}; name another folder with --out",
                 folder.display()
             ))
         })?;
-        Self::set_report_aside(folder);
         Ok(Self(folder.into()))
     }
 

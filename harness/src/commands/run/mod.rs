@@ -6,6 +6,7 @@ mod progress;
 pub mod replay;
 mod schedule;
 mod stop;
+pub mod watch;
 
 use std::time::{Duration, Instant};
 
@@ -119,7 +120,7 @@ fn conduct(
         results: Vec::new(),
     };
 
-    let stop = Stop::new(options.duration)?;
+    let stop = Stop::new(options.duration)?.or_when(&options.rerun.is_outdated);
     let around = Surroundings {
         options,
         embedded,
@@ -176,6 +177,7 @@ fn run_rounds<'j>(
         schedule::run_all(&turns, &around, progress, |finished| {
             if let Some((index, finished)) = finished {
                 progress.count(&finished.result, ledger.is_news(index, &finished.result));
+                options.rerun.tell_if_mended(&finished.result, progress);
                 ledger.record(index, finished);
                 is_stale = true;
             }

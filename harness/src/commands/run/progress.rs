@@ -42,7 +42,11 @@ impl Progress {
     }
 
     pub fn say_once(&self, line: &str) {
-        if self.is_first(line) {
+        self.say_once_about(line, line);
+    }
+
+    pub fn say_once_about(&self, topic: &str, line: &str) {
+        if self.is_first(topic) {
             self.say(line);
         }
     }

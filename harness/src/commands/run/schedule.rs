@@ -23,7 +23,7 @@ pub struct Turn<'j> {
     pub stem: String,
 }
 
-/// Runs the turns, the quick ones first, until they are done or the run must stop.
+/// Runs the turns, earlier failures and then the quick ones first, until they are done or the run must stop.
 /// `hear` is told of each on this thread, with its index.
 pub fn run_all(
     turns: &[Turn<'_>],
@@ -38,6 +38,7 @@ pub fn run_all(
         let place = first.map_or(index, |first| index.min(first.index));
         let ports = job.scenario.ports;
         (
+            !around.options.rerun.has_failed(job),
             job.target.slowness(),
             job.target.lane(),
             job.is_afterthought(),

@@ -1,0 +1,114 @@
+//! `nicbench new`.
+
+mod origin;
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use clap::Args;
+use control::names::{MAX_NAME, RESERVED_NAMES, is_plain_name};
+
+use self::origin::Origin;
+use crate::Embedded;
+use crate::drivers::kit;
+use crate::error::{Error, Result, Status};
+use crate::report::text;
+
+macro_rules! template {
+    ($name:literal) => {
+        template!($name, $name)
+    };
+    ($name:literal, $file:literal) => {
+        ($name, include_str!(concat!("../../../scaffold/", $file)))
+    };
+}
+
+/// Each file of a new crate, with its text. Words such as `@NAME@` are filled in.
+const FILES: &[(&str, &str)] = &[
+    // `cargo install --git` reads each Cargo.toml in a repository.
+    template!("Cargo.toml", "Cargo.toml.in"),
+    template!("README.md"),
+    template!("src/chip.rs"),
+    template!("src/interrupts.rs"),
+    template!("src/lib.rs"),
+    template!("src/rx.rs"),
+    template!("src/tx.rs"),
+    template!(".github/workflows/nicbench.yml", "github.yml"),
+    template!(".gitignore", "gitignore"),
+    template!(".gitlab-ci.yml", "gitlab.yml"),
+];
+
+/// Crates that a driver uses, and words that cannot stand for a crate.
+const TAKEN_BY_RUST: [&str; 10] = [
+    "abi", "alloc", "core", "crate", "kpi", "regs", "self", "std", "super", "test",
+];
+
+#[derive(Args)]
+pub struct Options {
+    /// The folder to make. Its last part is the driver's name
+    #[arg(value_name = "NAME")]
+    folder: PathBuf,
+}
+
+pub fn new(options: &Options, embedded: Embedded) -> Result<Status> {
+    let folder = &options.folder;
+    let shown = text::path_word(folder);
+    let refuse = |cause: io::Error| Error::Usage(format!("cannot make {shown:?}: {cause}"));
+    let absolute = std::path::absolute(folder).map_err(refuse)?;
+    let name = absolute.file_name().unwrap_or_default().to_string_lossy();
+    check_name(&name)?;
+    if !is_vacant(folder).map_err(refuse)? {
+        return Err(Error::Usage(format!(
+            "{shown} is not empty; choose another name"
+        )));
+    }
+
+    let origin = Origin::of_this_program();
+    let Origin { git, commit } = origin.clone().unwrap_or_default();
+    for (file, template) in FILES {
+        let contents = template
+            .replace("@NAME@", &name)
+            .replace("@RUST@", env!("CARGO_PKG_RUST_VERSION"))
+            .replace("@REV@", &commit)
+            .replace("@GIT@", &git);
+        kit::write(&folder.join(file), contents.as_bytes()).map_err(refuse)?;
+    }
+    kit::unpack(&absolute.join(kit::FOLDER), embedded)?;
+
+    // A bare name could be that of a shipped driver.
+    let argument = match shown.contains('/') || shown == "." {
+        true => text::one_line(&text::shell_word(&shown)),
+        false => format!("./{shown}"),
+    };
+    text::print(&format!(
+        "Made {name}, a driver for the 82540EM. Test it with:\n\n    nicbench run {argument} --on model\n"
+    ));
+    if origin.is_none() {
+        text::print("\nFor CI, set NICBENCH_GIT and NICBENCH_REV at the top of its workflow.\n");
+    }
+    Ok(Status::Passed)
+}
+
+fn check_name(name: &str) -> Result<()> {
+    let why = if !is_plain_name(name) || !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        format!("use up to {MAX_NAME} letters, digits, `_` and `-`, with a letter first")
+    } else if RESERVED_NAMES.contains(&name) {
+        "the stack has a malloc type of that name; choose another".into()
+    } else if TAKEN_BY_RUST.contains(&name) {
+        "a driver's code needs that name for something else; choose another".into()
+    } else {
+        return Ok(());
+    };
+    Err(Error::Usage(format!(
+        "a driver cannot be called {name:?}: {why}"
+    )))
+}
+
+/// A clone of an empty repository will do.
+fn is_vacant(folder: &Path) -> io::Result<bool> {
+    match fs::read_dir(folder) {
+        Ok(mut entries) => Ok(entries.all(|it| it.is_ok_and(|it| it.file_name() == ".git"))),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(true),
+        Err(cause) => Err(cause),
+    }
+}
