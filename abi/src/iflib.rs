@@ -13,7 +13,9 @@
 //! while the chip is stopped, and nothing comes between them.
 
 use crate::dma::{Ring, Segment};
-use crate::net::{Capabilities, Checksums, Filters, Link, Media, Settings, Statistics, TxOffload};
+use crate::net::{
+    Capabilities, Checksums, CounterSet, Filters, Link, Media, Settings, Statistics, TxOffload,
+};
 use crate::{Errno, Handle, Slice};
 
 /// The most descriptors that one received frame may fill.
@@ -75,6 +77,11 @@ pub struct Config {
     pub multicast_filters: u32,
     /// The first [`Settings::interrupt_gap`].
     pub interrupt_gap: u32,
+    /// Whether a TSO packet keeps its IP length, which is then in the pseudo-header's sum too.
+    /// Chips that read the headers for themselves need that.
+    pub tso_keeps_length: bool,
+    /// The parts of [`Statistics`] that the chip does not count. They stay 0.
+    pub uncounted: CounterSet,
 }
 
 /// How a port signals interrupts.

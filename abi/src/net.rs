@@ -1,7 +1,7 @@
 //! Packets and the interface.
 
 pub use crate::options::{
-    Capabilities, Filters, FlowControl, MAX_INTERRUPT_GAP, Mac, Media, RSS_KEY_SIZE,
+    Capabilities, CounterSet, Filters, FlowControl, MAX_INTERRUPT_GAP, Mac, Media, RSS_KEY_SIZE,
     RSS_TABLE_SIZE, STANDARD_MTU, Settings, Statistics, Traffic,
 };
 use crate::{Errno, Handle, Slice};
@@ -18,7 +18,7 @@ bitflags::bitflags! {
         /// Complete UDP's in the same way.
         const UDP_CHECKSUM = 1 << 2;
         /// Cut it into segments. It comes with the checksum flags. The IP length is zero, and is
-        /// not in the pseudo-header's sum. The payload is longer than one segment.
+        /// not in the pseudo-header's sum, unless the driver declares `tso_keeps_length`. The payload is longer than one segment.
         const SEGMENT = 1 << 3;
         /// Insert a VLAN tag after the addresses.
         const INSERT_VLAN = 1 << 4;

@@ -92,6 +92,49 @@ bitflags::bitflags! {
         /// It tells its partner to stop when it runs out of room.
         const TX = 1 << 1;
     }
+
+    /// Some of the fields of [`Statistics`].
+    #[repr(transparent)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+    pub struct CounterSet: u32 {
+        /// `crc_errors`.
+        const CRC_ERRORS = 1;
+        /// `runts`.
+        const RUNTS = 1 << 1;
+        /// `giants`.
+        const GIANTS = 1 << 2;
+        /// `missed`.
+        const MISSED = 1 << 3;
+        /// `rx.frames`.
+        const RX_FRAMES = 1 << 4;
+        /// `rx.bytes`.
+        const RX_BYTES = 1 << 5;
+        /// `rx.broadcast`.
+        const RX_BROADCAST = 1 << 6;
+        /// `rx.multicast`.
+        const RX_MULTICAST = 1 << 7;
+        /// `rx.by_size`.
+        const RX_BY_SIZE = 1 << 8;
+        /// `rx.xoff`.
+        const RX_XOFF = 1 << 9;
+        /// `rx.xon`.
+        const RX_XON = 1 << 10;
+        /// `tx.frames`.
+        const TX_FRAMES = 1 << 11;
+        /// `tx.bytes`.
+        const TX_BYTES = 1 << 12;
+        /// `tx.broadcast`.
+        const TX_BROADCAST = 1 << 13;
+        /// `tx.multicast`.
+        const TX_MULTICAST = 1 << 14;
+        /// `tx.by_size`.
+        const TX_BY_SIZE = 1 << 15;
+        /// `tx.xoff`.
+        const TX_XOFF = 1 << 16;
+        /// `tx.xon`.
+        const TX_XON = 1 << 17;
+    }
 }
 
 impl Capabilities {

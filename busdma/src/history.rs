@@ -122,9 +122,12 @@ impl RingHistory {
                     .cast::<u32>()
                     .read_volatile()
             };
-            let pair = |at: &usize| u64::from(word(*at)) | u64::from(word(at + 4)) << 32;
-            let mut offsets = (0..ring.size.saturating_sub(7)).step_by(4);
-            Some((ring, offsets.find(|at| pair(at) == address)?))
+            let (low, high) = (address as u32, (address >> 32) as u32);
+            // A chip with 32 address bits may have no word for the upper half.
+            let holds = |&at: &usize| word(at) == low && (high == 0 || word(at + 4) == high);
+            let len = if high == 0 { 4 } else { 8 };
+            let mut offsets = (0..ring.size.saturating_sub(len - 1)).step_by(4);
+            Some((ring, offsets.find(holds)?))
         })
     }
 

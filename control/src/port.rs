@@ -4,8 +4,8 @@ use std::time::Duration;
 
 pub use abi::iflib::Method;
 pub use abi::net::{
-    Capabilities, Checksums, FlowControl, Link, MAX_INTERRUPT_GAP, Mac, Media, Settings,
-    Statistics, Traffic, TxOffload,
+    Capabilities, Checksums, CounterSet, FlowControl, Link, MAX_INTERRUPT_GAP, Mac, Media,
+    Settings, Statistics, Traffic, TxOffload,
 };
 use serde::{Deserialize, Serialize};
 
@@ -216,6 +216,8 @@ pub struct Interface {
     pub unicast_filters: u32,
     /// How many groups the driver takes before it accepts all.
     pub multicast_filters: u32,
+    /// The statistics that the chip does not count.
+    pub uncounted: CounterSet,
 }
 
 /// How an interface is doing.

@@ -148,6 +148,12 @@ impl Interface {
         self.handlers
             .iter()
             .for_each(|handlers| handlers.hold(held));
+        // A handler that lost the CPU after passing frames up has yet to refill its ring, and a
+        // chip without a FIFO would drop what was meant to fill it.
+        if held && !thread::is_seeded() {
+            let pairs = self.context.queues.iter();
+            pairs.for_each(|pair| drop(pair.rx.lock()));
+        }
     }
 
     /// Whether it waits for [`Interface::resume`].
@@ -242,6 +248,7 @@ fn make_queues(to: &Attachment<'_>, layout: &Layout) -> Result<KVec<QueuePair>, 
         segments: plan::segments(config.tx_max_segments, config, plan) as usize,
         tso_segments: plan::segments(config.tso_max_segments, config, plan) as usize,
         tso_size: layout.abilities.tso_max_size as usize,
+        tso_keeps_length: config.tso_keeps_length,
     };
     let tx_tag = parent.derive(Limits {
         max_segments: shape.segments.max(shape.tso_segments) as u32,

@@ -58,13 +58,14 @@ impl<'a> Descriptors<'a> {
             .map(move |at| unsafe { memory.add(at).cast::<u32>().read_volatile() })
     }
 
-    /// Whether the address's halves are in neighbouring words, in either order.
+    /// Whether the address's halves are in neighbouring words, in either order. A chip with 32
+    /// address bits may have no word for the upper half.
     pub(crate) fn holds(&self, Posted { slot, address }: Posted) -> bool {
         let (low, high) = (address as u32, (address >> 32) as u32);
         let mut previous = None;
         self.words(slot).any(|word| {
             let pair = (previous.replace(word), word);
-            pair == (Some(low), high) || pair == (Some(high), low)
+            (high, word) == (0, low) || pair == (Some(low), high) || pair == (Some(high), low)
         })
     }
 
@@ -149,5 +150,14 @@ pub(crate) mod tests {
             address: 2 << 32 | 7,
         };
         assert_eq!(Descriptors::new(&ring, 8).holds(posted), holds);
+    }
+
+    #[test]
+    fn an_address_of_32_bits_is_one_word() {
+        let ring = with_parts(|_, ring, _| Ok(ring));
+        // SAFETY: the ring is longer than the words, and aligned.
+        unsafe { ring.memory().cast().write([9_u32, 7, 9, 9]) };
+        let holds = |address| Descriptors::new(&ring, 8).holds(Posted { slot: 0, address });
+        assert_eq!([holds(7), holds(8)], [true, false]);
     }
 }

@@ -3,7 +3,8 @@
 use core::mem::ManuallyDrop;
 
 pub use abi::net::{
-    Capabilities, Checksums, FlowControl, Link, Mac, Media, Statistics, Traffic, TxOffload, TxWork,
+    Capabilities, Checksums, CounterSet, FlowControl, Link, Mac, Media, Statistics, Traffic,
+    TxOffload, TxWork,
 };
 use abi::{Handle, Slice};
 

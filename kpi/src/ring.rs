@@ -104,6 +104,7 @@ impl<T: Descriptor> Ring<T> {
     }
 
     /// Copies a descriptor in, lowest word first. Findings about the descriptor cite this call.
+    /// A chip that goes by ownership bits needs [`Ring::hand_over`].
     #[inline(always)]
     #[track_caller]
     pub fn write(&self, slot: usize, descriptor: T) {
@@ -112,12 +113,31 @@ impl<T: Descriptor> Ring<T> {
             // SAFETY: `access` checked the slot, and the word lies within its descriptor.
             unsafe { words.add(index).write_volatile(u32::from_ne_bytes(*bytes)) };
         }
-        if DIAG {
-            let offset = slot * size_of::<T>();
-            // SAFETY: the ring is mapped, and the bytes outlive the call.
-            unsafe { (services().dma.ring_wrote)(self.raw.handle, offset, Slice::new(bytes)) };
-            keep_frame(());
-        }
+        self.note_write(slot, bytes);
+    }
+
+    /// Copies in a descriptor that the chip may take as soon as it sees an ownership bit. The word
+    /// with that bit, `owner_word`, is written last, after a write barrier.
+    #[inline(always)]
+    #[track_caller]
+    pub fn hand_over(&self, slot: usize, descriptor: T, owner_word: usize) {
+        let (words, bytes) = (self.access(slot), descriptor.as_bytes());
+        let values = bytes.as_chunks().0;
+        assert!(
+            owner_word < values.len(),
+            "a descriptor has no word {owner_word}"
+        );
+        let put = |index: usize| {
+            let value = u32::from_ne_bytes(values[index]);
+            // SAFETY: `access` checked the slot, and the word lies within its descriptor.
+            unsafe { words.add(index).write_volatile(value) }
+        };
+        (0..values.len())
+            .filter(|&index| index != owner_word)
+            .for_each(put);
+        self.write_barrier();
+        put(owner_word);
+        self.note_write(slot, bytes);
     }
 
     /// Orders later reads after earlier ones, in all rings. Needed between a done bit and what it
@@ -137,6 +157,16 @@ impl<T: Descriptor> Ring<T> {
         fence(Ordering::Release);
         if DIAG {
             (services().dma.write_barrier)();
+        }
+    }
+
+    #[inline(always)]
+    fn note_write(&self, slot: usize, bytes: &[u8]) {
+        if DIAG {
+            let offset = slot * size_of::<T>();
+            // SAFETY: the ring is mapped, and the bytes outlive the call.
+            unsafe { (services().dma.ring_wrote)(self.raw.handle, offset, Slice::new(bytes)) };
+            keep_frame(());
         }
     }
 

@@ -166,6 +166,24 @@ fn prepare_checksums(packet: &mut Mbuf, mss: Option<u16>) -> Result<TxOffload, E
     })
 }
 
+/// Gives a packet that was prepared for segmentation its length, in its IP header and in the sum
+/// of its pseudo-header.
+pub fn restore_length(packet: &mut Mbuf) {
+    let (offload, size) = (packet.header().offload, packet.size());
+    let ip = usize::from(offload.l2_len);
+    let transport = ip + usize::from(offload.l3_len);
+    let (length_at, length) = match offload.work.contains(TxWork::IP_CHECKSUM) {
+        true => (ip + IPV4_LENGTH, size - ip),
+        false => (ip + IPV6_LENGTH, size - ip - IPV6_HEADER),
+    };
+    let bytes = packet.first_mut();
+    bytes[length_at..][..2].copy_from_slice(&(length as u16).to_be_bytes());
+    let field = &mut bytes[transport + TCP_CHECKSUM..][..2];
+    let (sum, carry) =
+        u16::from_be_bytes([field[0], field[1]]).overflowing_add((size - transport) as u16);
+    field.copy_from_slice(&(sum + u16::from(carry)).to_be_bytes());
+}
+
 /// What must be switched on for a chip to be asked for this.
 #[inline]
 pub fn needs(work: TxWork) -> Capabilities {

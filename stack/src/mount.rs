@@ -175,6 +175,7 @@ impl Mount {
             address_bits: layout.config.address_bits,
             unicast_filters: layout.config.unicast_filters,
             multicast_filters: layout.config.multicast_filters,
+            uncounted: layout.config.uncounted,
             interrupts: layout.interrupts.to_string(),
             monitor: crate::watch::name(self.nic()),
             queues: layout.plan.queues,

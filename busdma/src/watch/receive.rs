@@ -69,9 +69,13 @@ impl State {
         }
     }
 
-    fn address_in(&self, slot: usize, at: usize) -> Option<u64> {
+    /// A chip with 32 address bits may have no word for the upper half.
+    fn address_in(&self, slot: usize, at: usize, given: u64) -> Option<u64> {
         let bytes = self.shadow[slot * self.stride..][..self.stride].get(at..)?;
-        Some(u64::from_le_bytes(*bytes.first_chunk()?))
+        Some(match u32::try_from(given) {
+            Ok(_) => u32::from_le_bytes(*bytes.first_chunk()?).into(),
+            Err(_) => u64::from_le_bytes(*bytes.first_chunk()?),
+        })
     }
 }
 
@@ -116,7 +120,8 @@ impl Watch {
                 is_posted: is_written,
                 ..Arrival::default()
             };
-            let holds = |at: &usize| is_written && state.address_in(slot, *at) == Some(given);
+            let holds =
+                |at: &usize| is_written && state.address_in(slot, *at, given) == Some(given);
             let Receiver {
                 address_at,
                 refills,
@@ -130,7 +135,7 @@ impl Watch {
                         slot,
                         offset: slot * state.stride,
                         given,
-                        written: state.address_in(slot, at).filter(|_| is_written),
+                        written: state.address_in(slot, at, given).filter(|_| is_written),
                         address_offset: slot * state.stride + at,
                     });
                     address_at

@@ -143,6 +143,7 @@ impl Driver for Ixgbe {
             unicast_filters: filter::UNICAST_FILTERS as u32,
             multicast_filters: filter::MULTICAST_FILTERS as u32,
             interrupt_gap: interrupts::DEFAULT_GAP,
+            ..Config::default()
         };
         let driver = Self {
             uplink,

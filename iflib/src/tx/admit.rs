@@ -22,6 +22,7 @@ pub(crate) struct Shape {
     pub(crate) tso_segments: usize,
     /// The most bytes in a TSO packet.
     pub(crate) tso_size: usize,
+    pub(crate) tso_keeps_length: bool,
 }
 
 /// What holds from a start to the next stop.
@@ -64,6 +65,15 @@ impl Rules {
 }
 
 impl Shape {
+    /// Gives a packet that was admitted the headers that the chip expects.
+    #[inline]
+    pub(super) fn adapt(&self, mut packet: Mbuf) -> Mbuf {
+        if self.tso_keeps_length && packet.header().offload.work.contains(TxWork::SEGMENT) {
+            offload::restore_length(&mut packet);
+        }
+        packet
+    }
+
     /// Loads a packet and appends its segments. As in FreeBSD, one that has too many is collapsed,
     /// and then copied.
     ///

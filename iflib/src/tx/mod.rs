@@ -171,7 +171,7 @@ impl TxQueue {
                 Err(errno) => errno,
                 Ok(()) if self.backlog.len() >= MAX_BACKLOG => Errno::ENOBUFS,
                 Ok(()) => {
-                    self.backlog.push_back(frame);
+                    self.backlog.push_back(self.shape.adapt(frame));
                     continue;
                 }
             };

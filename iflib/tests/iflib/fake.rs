@@ -47,6 +47,8 @@ pub const CONFIG: Config = Config {
     unicast_filters: 0,
     multicast_filters: 0,
     interrupt_gap: 0,
+    tso_keeps_length: false,
+    uncounted: abi::net::CounterSet::empty(),
 };
 
 pub struct Ring {

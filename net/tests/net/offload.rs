@@ -1,6 +1,6 @@
 use etherparse::{IpHeaders, IpNumber, Ipv6RawExtHeader, PacketBuilder};
 use kern::Errno;
-use net::offload::{Wishes, needs, prepare};
+use net::offload::{Wishes, needs, prepare, restore_length};
 use net::{CLUSTER_SIZE, Capabilities, Mbuf, TxOffload, TxWork};
 use rstest::rstest;
 
@@ -124,6 +124,17 @@ fn a_packet_to_segment_has_no_length(
     assert_eq!(noted.mss, 1000);
     assert_eq!(packet.first()[length_at..][..2], [0, 0]);
     assert_eq!(packet.first()[seed_at..][..2], seed.to_be_bytes());
+}
+
+#[rstest]
+fn with_its_length_it_is_as_a_packet_to_sum(
+    #[values(false, true)] ipv6: bool,
+    #[values(1001, 65_000)] len: usize,
+) {
+    let [mut cut, summed] = [segments_of(1000), CHECKSUMS]
+        .map(|wishes| prepared(&with_tags(tcp(ipv6, len)), CLUSTER_SIZE, wishes).unwrap());
+    restore_length(&mut cut);
+    assert_eq!(cut.to_vec(), summed.to_vec());
 }
 
 #[test]
