@@ -8,7 +8,7 @@ use control::stack::Request;
 
 use super::Session;
 use super::exchange::Exchange;
-use super::tuning::{Interrupts, Tuning};
+use super::tuning::{Interrupts, Tuning, fewest_rx_slots};
 use crate::bench::{Halt, Step};
 use crate::checks::memory;
 use crate::error::Result;
@@ -79,7 +79,7 @@ impl Kind {
         };
         Tuning {
             tx_slots: slots(limits.tx),
-            rx_slots: slots(limits.rx),
+            rx_slots: slots(limits.rx).map(|slots| slots.max(fewest_rx_slots(limits.rx))),
             queues,
             interrupts,
         }

@@ -11,8 +11,14 @@ use crate::bench::Step;
 use crate::checks::traffic::Expected;
 use crate::frames::{self, BROADCAST, Flow, MAX_FRAME, MIN_FRAME, PEER, Route};
 
-/// The most frames on their way at once. Any NIC can hold that many, so none may be lost.
+/// The most frames on their way at once.
 pub const WINDOW: usize = 16;
+
+/// How many receive buffers the frames on their way may need, so that none is lost even by a chip
+/// without a FIFO. The buffers of the frames before may not have been replaced yet.
+pub fn room(interface: &Interface) -> usize {
+    ((interface.rx.slots as usize - 1) / 2).max(1)
+}
 
 /// Several flows, so that RSS has something to spread.
 const FLOWS: u16 = 4;
@@ -98,8 +104,8 @@ impl<'a> Exchange<'a> {
         {
             session.await_link(self.interface, true)?;
         }
-        let mac = self.interface.mac;
-        for window in 0..count.div_ceil(WINDOW) {
+        let (mac, size) = (self.interface.mac, WINDOW.min(room(self.interface)));
+        for window in 0..count.div_ceil(size) {
             let port = (window % 2 == 1).then_some(40_000 + (window / 2) as u16 % FLOWS);
 
             let (frames, _) = make_window(
@@ -108,6 +114,7 @@ impl<'a> Exchange<'a> {
                     to: PEER,
                 },
                 port,
+                size,
                 random,
             );
             self.outbound.frames(&frames);
@@ -131,6 +138,7 @@ impl<'a> Exchange<'a> {
                     to: mac,
                 },
                 port,
+                size,
                 random,
             );
             match stream {
@@ -260,10 +268,11 @@ fn is_stale(frame: &Bytes, background: &[Bytes], seen: &mut usize) -> bool {
 fn make_window(
     route: Route,
     port: Option<u16>,
+    size: usize,
     random: &mut fastrand::Rng,
 ) -> (Vec<Bytes>, Option<(Flow, Vec<frames::Segment>)>) {
     if let Some(port) = port {
-        let (flow, segments) = (Flow { route, port }, Flow::stream(WINDOW, random));
+        let (flow, segments) = (Flow { route, port }, Flow::stream(size, random));
         return (
             segments.iter().map(|segment| flow.frame(segment)).collect(),
             Some((flow, segments)),
@@ -282,5 +291,5 @@ fn make_window(
         ),
         _ => frames::raw(route, random.usize(MIN_FRAME..=MAX_FRAME), random),
     };
-    ((0..WINDOW).map(frame).collect(), None)
+    ((0..size).map(frame).collect(), None)
 }

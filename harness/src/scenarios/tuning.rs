@@ -1,5 +1,6 @@
 //! The framework's tunables, which take effect at a mount.
 
+use control::port::RingShape;
 use control::stack::Request;
 
 use super::Session;
@@ -21,6 +22,16 @@ pub struct Tuning {
     pub rx_slots: Option<u32>,
     pub queues: Option<u32>,
     pub interrupts: Interrupts,
+}
+
+/// The smallest RX ring to try. Some cases have half a dozen frames arrive at once, twice over.
+pub fn fewest_rx_slots(ring: RingShape) -> u32 {
+    slots_from(ring, 16)
+}
+
+/// The first size from `slots` on that the driver allows, or else its largest.
+pub fn slots_from(ring: RingShape, slots: u32) -> u32 {
+    (slots.next_multiple_of(ring.multiple)).clamp(ring.min_slots, ring.max_slots)
 }
 
 impl Session<'_> {

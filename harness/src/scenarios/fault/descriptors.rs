@@ -13,6 +13,7 @@ use crate::frames::MIN_FRAME;
 use crate::scenarios::Trial;
 use crate::scenarios::traffic::frames_of;
 use crate::scenarios::traffic::pressure::let_arrive;
+use crate::scenarios::tuning::slots_from;
 
 /// More descriptors than the framework takes for one frame.
 const ENDLESS: u32 = 70;
@@ -26,7 +27,7 @@ pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {
     })?;
     let mut patient = Patient::new(trial)?;
     patient.prove(trial)?;
-    let slots = trial.interface().rx.slots;
+    let ring = trial.interface().rx;
     let beyond = u16::try_from(trial.interface().rx_buffer_size + 64).unwrap_or(u16::MAX);
     for (kind, count) in [
         (Nonsense::Length(0), 1),
@@ -37,12 +38,12 @@ pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {
         (Nonsense::AllOnes, 1),
         (Nonsense::Late, 3),
         (Nonsense::NoEnd, 1),
-        (Nonsense::NoEnd, slots - 1),
+        (Nonsense::NoEnd, ring.slots - 1),
     ] {
         try_one(&mut patient, trial, kind, count)?;
     }
     patient.reach(trial, Stage::Unmounted)?;
-    patient.tuning.rx_slots = Some(slots.max(128));
+    patient.tuning.rx_slots = Some(slots_from(ring, 128));
     patient.prove(trial)?;
     let count = ENDLESS.min(trial.interface().rx.slots - 1);
     try_one(&mut patient, trial, Nonsense::NoEnd, count)

@@ -13,7 +13,6 @@ use super::toeplitz::Ends;
 use crate::bench::Step;
 use crate::frames::Route;
 use crate::scenarios::Trial;
-use crate::scenarios::trial::windows;
 
 /// For experiments, by RFC 3692.
 const UNKNOWN_PROTOCOL: IpNumber = IpNumber(253);
@@ -125,7 +124,7 @@ pub fn pass(trial: &mut Trial<'_, '_>, kind: Kind, flows: &[Ends]) -> Step<Vec<(
         false => frames.clone(),
     };
     let mut packets = Vec::new();
-    for window in windows(&frames, |frame| frame.len()) {
+    for window in trial.windows_in(&frames, |frame| frame.len()) {
         trial.deliver(window.to_vec())?;
         packets.extend(trial.expect_received(&expected[packets.len()..][..window.len()])?);
     }

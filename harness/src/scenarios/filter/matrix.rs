@@ -9,7 +9,6 @@ use crate::bench::{Halt, Step};
 use crate::frames::{self, BROADCAST, MIN_FRAME, Mac, PEER, Route};
 use crate::scenarios::Trial;
 use crate::scenarios::exchange::{MARKER_TRIES, PATIENCE};
-use crate::scenarios::trial::windows;
 use crate::scenarios::tuning::Tuning;
 
 /// Enough that an open filter cannot pass for a hash table that holds as many.
@@ -62,7 +61,7 @@ pub fn offer(
     let probes = Vec::from_iter(probes.into_iter().map(Into::into));
     let frames = Vec::from_iter(probes.iter().map(|probe| frame(trial, probe)));
     let mut passed = Vec::new();
-    for window in windows(&frames, |frame| frame.len()) {
+    for window in trial.windows_in(&frames, |frame| frame.len()) {
         trial.deliver(window.to_vec())?;
         let packets = arrivals(trial)?;
         passed.extend(window.iter().map(|frame| is_among(frame, &packets)));

@@ -103,6 +103,8 @@ impl Policy<'_> {
             true if *to == BROADCAST => Verdict::Accept("broadcasts are always taken"),
             true if filters.multicast.contains(to) => Verdict::Accept("that group is joined"),
             true if filters.all_multicast => Verdict::Accept("it is to take all multicast"),
+            // Many chips can take all unicast only by taking everything.
+            true if !is_exact(&filters.unicast, interface.unicast_filters) => Verdict::Either,
             true if is_exact(&filters.multicast, interface.multicast_filters) => Verdict::Unlikely,
             _ => Verdict::Either,
         }

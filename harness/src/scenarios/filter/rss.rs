@@ -8,7 +8,7 @@ use crate::bench::Step;
 use crate::scenarios::Trial;
 use crate::scenarios::traffic::largest_mtu;
 use crate::scenarios::trial::skip;
-use crate::scenarios::tuning::Tuning;
+use crate::scenarios::tuning::{Tuning, fewest_rx_slots};
 
 /// So many flows land on the right one of two queues by chance once in 65,536 times.
 const FLOWS: usize = 16;
@@ -20,7 +20,7 @@ pub fn mount_with_all_queues(trial: &mut Trial<'_, '_>, most: u32) -> Step<()> {
     trial.mount(Tuning {
         queues: Some(interface.max_queues.min(most)),
         tx_slots: Some(interface.tx.min_slots),
-        rx_slots: Some(interface.rx.min_slots),
+        rx_slots: Some(fewest_rx_slots(interface.rx)),
         ..Tuning::default()
     })
 }

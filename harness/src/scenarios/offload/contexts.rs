@@ -135,12 +135,12 @@ fn for_each_set(
     case: fn(&mut Trial, &[Kind]) -> Step<()>,
 ) -> Step<()> {
     for (work, kinds) in [("checksums and tags", &WITHOUT_TSO[..]), ("TSO", &WITH_TSO)] {
-        let kinds = Vec::from_iter(
-            kinds
-                .iter()
-                .copied()
-                .filter(|kind| trial.declares(kind.needs())),
-        );
+        let mut kinds = Vec::from(kinds);
+        kinds.retain(|kind| trial.declares(kind.needs()));
+        let is_behind_tag = |kind: &Kind| matches!(kind, Kind::SumBehindTag);
+        if kinds.iter().any(is_behind_tag) && !trial.can_judge("work behind a tag")? {
+            kinds.retain(|kind| !is_behind_tag(kind));
+        }
         let is_own = |kind: &Kind| match work {
             "TSO" => matches!(kind, Kind::Cut(..)),
             _ => !kind.needs().is_empty(),

@@ -91,7 +91,7 @@ pub fn receive_checked(trial: &mut Trial, packets: &[Datagram]) -> Step<()> {
 
 fn receive_as(trial: &mut Trial, receiver: Receiver, packets: &[Datagram]) -> Step<()> {
     let method = Method::RX_RECEIVE;
-    for window in windows(packets, |it| it.headers_len() + it.payload.len()) {
+    for window in trial.windows_in(packets, |it| it.headers_len() + it.payload.len()) {
         trial.deliver(window.iter().map(Datagram::frame).collect())?;
         let mut waiting = Vec::from_iter(window);
         while let Some(&due) = waiting.first() {

@@ -1,6 +1,6 @@
 //! What the ABI says that a frame adds to the counters.
 
-use control::port::{Statistics, Traffic};
+use control::port::{CounterSet, Statistics, Traffic};
 
 use crate::frames::{BROADCAST, MIN_FRAME, pause};
 
@@ -29,6 +29,13 @@ pub struct Counter {
     /// Its field in the ABI.
     pub name: &'static str,
     pub values: fn(&Statistics) -> Vec<u64>,
+}
+
+impl Counter {
+    pub fn is_among(&self, set: CounterSet) -> bool {
+        let flag = CounterSet::from_name(&self.name.replace('.', "_").to_uppercase());
+        set.contains(flag.expect("each counter has a flag"))
+    }
 }
 
 macro_rules! counters {

@@ -12,7 +12,6 @@ use super::traffic::frames;
 use crate::bench::{Halt, Step};
 use crate::frames::{BROADCAST, Route};
 use crate::scenarios::Trial;
-use crate::scenarios::trial::windows;
 use crate::scenarios::tuning::Tuning;
 
 /// Two of the framework's ticks, and a little.
@@ -96,7 +95,7 @@ pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {
 /// A count that the chip adds between the reads of two registers must not be lost.
 fn reads_under_traffic(trial: &mut Trial<'_, '_>, ledger: &mut Ledger) -> Step<()> {
     let inbound = frames(trial, trial.inbound(), 48);
-    for window in windows(&inbound, |frame| frame.len()) {
+    for window in trial.windows_in(&inbound, |frame| frame.len()) {
         let outbound = frames(trial, trial.outbound(), 8);
         trial.deliver(window.into())?;
         trial.transmit(0, outbound.iter().cloned().map(Outgoing::from).collect())?;

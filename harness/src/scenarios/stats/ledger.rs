@@ -9,7 +9,7 @@ use super::counters::{COUNTERS, Counter, Way, count};
 use crate::bench::Step;
 use crate::frames::MIN_FRAME;
 use crate::scenarios::Trial;
-use crate::scenarios::trial::{skip, windows};
+use crate::scenarios::trial::skip;
 
 /// A counter may be this late, many times over: some chips copy theirs to memory once a second.
 const GRACE: Duration = Duration::from_millis(50);
@@ -110,7 +110,7 @@ impl Ledger {
     /// Has frames arrive, and gives what is passed up. The caller enters them.
     pub fn offer(&mut self, trial: &mut Trial<'_, '_>, frames: &[Bytes]) -> Step<Vec<Packet>> {
         let mut packets = Vec::new();
-        for window in windows(frames, |frame| frame.len()) {
+        for window in trial.windows_in(frames, |frame| frame.len()) {
             trial.deliver(window.to_vec())?;
             packets.extend(self.received_by_now(trial)?);
         }
@@ -193,6 +193,9 @@ impl Ledger {
     }
 
     fn check_one(&mut self, trial: &mut Trial<'_, '_>, counter: &Counter) -> Step<()> {
+        if counter.is_among(trial.interface().uncounted) {
+            return skip("the driver declares that the chip has no such counter");
+        }
         let first = (counter.values)(&self.first);
         let gain = |totals: &Statistics| {
             let values = (counter.values)(totals).into_iter().zip(&first);

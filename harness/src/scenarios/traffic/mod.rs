@@ -17,7 +17,7 @@ use control::port::{Interface, Outgoing, PortRequest};
 pub(super) use self::modes::{await_loop, pass_round, receive_longer};
 pub(super) use self::mtu::oversize_frames;
 use super::trial::skip;
-use super::tuning::Tuning;
+use super::tuning::{Tuning, fewest_rx_slots};
 use super::{Scenario, Trial};
 use crate::bench::{Halt, Step};
 use crate::error::Error;
@@ -106,7 +106,7 @@ pub(super) fn limits(trial: &mut Trial<'_, '_>) -> Step<Interface> {
 pub(super) fn smallest(limits: &Interface) -> Tuning {
     Tuning {
         tx_slots: Some(limits.tx.min_slots),
-        rx_slots: Some(limits.rx.min_slots),
+        rx_slots: Some(fewest_rx_slots(limits.rx)),
         queues: Some(1),
         ..Tuning::default()
     }

@@ -15,7 +15,6 @@ use crate::checks::counted;
 use crate::frames::{self, MAX_FRAME, MIN_FRAME, Route, fields};
 use crate::scenarios::Trial;
 use crate::scenarios::exchange::{MARKER_TRIES, PATIENCE};
-use crate::scenarios::trial::windows;
 
 fn with_fcs(frame: &Bytes) -> Bytes {
     [&frame[..], &crc32fast::hash(frame).to_le_bytes()]
@@ -59,12 +58,14 @@ pub fn fcs(trial: &mut Trial<'_, '_>) -> Step<()> {
     })?;
     trial.case("its value", |trial| {
         let frames = frames_of(trial, trial.inbound(), lengths.iter().copied());
-        windows(&frames, |frame| frame.len()).try_for_each(|window| {
-            trial.deliver(window.to_vec())?;
-            trial
-                .expect_received(&Vec::from_iter(window.iter().map(with_fcs)))
-                .map(drop)
-        })
+        trial
+            .windows_in(&frames, |frame| frame.len())
+            .try_for_each(|window| {
+                trial.deliver(window.to_vec())?;
+                trial
+                    .expect_received(&Vec::from_iter(window.iter().map(with_fcs)))
+                    .map(drop)
+            })
     })?;
     trial.case("stripped again", |trial| {
         trial.switch(Capabilities::KEEP_FCS, false)?;
@@ -117,10 +118,12 @@ pub fn await_loop(trial: &mut Trial<'_, '_>) -> Step<()> {
 
 pub fn pass_round(trial: &mut Trial<'_, '_>, lengths: &[usize]) -> Step<()> {
     let frames = frames_of(trial, to_itself(trial), lengths.iter().copied());
-    windows(&frames, |frame| frame.len()).try_for_each(|window| {
-        trial.transmit(0, whole(window))?;
-        trial.expect_received(window).map(drop)
-    })
+    trial
+        .windows_in(&frames, |frame| frame.len())
+        .try_for_each(|window| {
+            trial.transmit(0, whole(window))?;
+            trial.expect_received(window).map(drop)
+        })
 }
 
 pub fn loopback(trial: &mut Trial<'_, '_>) -> Step<()> {

@@ -9,9 +9,9 @@ use crate::bench::Step;
 use crate::checks::counted;
 use crate::frames::{Flow, MIN_FRAME, Segment};
 use crate::scenarios::Trial;
-use crate::scenarios::exchange::WINDOW;
+use crate::scenarios::exchange::{WINDOW, room};
 use crate::scenarios::trial::skip;
-use crate::scenarios::tuning::Tuning;
+use crate::scenarios::tuning::{Tuning, fewest_rx_slots};
 
 /// A ring takes a quarter of its size at once, and a peer this much.
 const MAX_BATCH: usize = 256;
@@ -34,18 +34,18 @@ fn remount(trial: &mut Trial<'_, '_>, tuning: Tuning) -> Step<()> {
 }
 
 /// The batches that go once round a ring, and a little further.
-fn batches(slots: u32) -> impl Iterator<Item = Vec<usize>> {
-    let batch = (slots as usize / 4).clamp(WINDOW, MAX_BATCH);
+fn batches(slots: u32, most: usize) -> impl Iterator<Item = Vec<usize>> {
+    let batch = (slots as usize / 4).clamp(WINDOW, MAX_BATCH).min(most);
     std::iter::repeat_n(vec![MIN_FRAME; batch], slots as usize / batch + 1)
 }
 
 fn lap(trial: &mut Trial<'_, '_>) -> Step<()> {
-    for lengths in batches(trial.interface().tx.slots) {
+    for lengths in batches(trial.interface().tx.slots, MAX_BATCH) {
         let frames = frames_of(trial, trial.outbound(), lengths);
         trial.transmit(0, whole(&frames))?;
         trial.expect_sent(&frames)?;
     }
-    for lengths in batches(trial.interface().rx.slots) {
+    for lengths in batches(trial.interface().rx.slots, room(trial.interface())) {
         let frames = frames_of(trial, trial.inbound(), lengths);
         trial.deliver(frames.clone())?;
         trial.expect_received(&frames)?;
@@ -64,13 +64,13 @@ fn odd(ring: RingShape, slots: u32) -> Option<u32> {
 pub fn sizes(trial: &mut Trial<'_, '_>) -> Step<()> {
     let limits = limits(trial)?;
     trial.up()?;
-    let (tx, rx) = (limits.tx, limits.rx);
+    let (tx, rx, fewest) = (limits.tx, limits.rx, fewest_rx_slots(limits.rx));
     // Above 256, where an index no longer fits a byte and a ring no longer fits a page.
     let [some_tx, some_rx] =
         [tx, rx].map(|ring| odd(ring, trial.random.u32(257..400)).or(odd(ring, 0)));
     for (name, tx_slots, rx_slots) in [
-        ("smallest", Some(tx.min_slots), Some(rx.min_slots)),
-        ("odd, more to send", some_tx, odd(rx, 0)),
+        ("smallest", Some(tx.min_slots), Some(fewest)),
+        ("odd, more to send", some_tx, odd(rx, fewest)),
         ("odd, more to receive", odd(tx, 0), some_rx),
         ("largest", Some(tx.max_slots), Some(rx.max_slots)),
     ] {

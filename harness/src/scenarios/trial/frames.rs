@@ -9,10 +9,10 @@ use super::Trial;
 use crate::bench::Step;
 use crate::checks::traffic::Expected;
 use crate::frames::{self, MIN_FRAME, PEER, Route, fields};
-use crate::scenarios::exchange::{MARKER_TRIES, MAX_STALE, PATIENCE, WINDOW};
-use crate::scenarios::stats::count;
+use crate::scenarios::exchange::{MARKER_TRIES, MAX_STALE, PATIENCE, WINDOW, room};
+use crate::scenarios::stats::{FCS, count};
 
-/// A window has at most this many bytes, or one frame. The smallest chips buffer twice as much.
+/// A window has at most this many bytes, or one frame.
 const WINDOW_BYTES: usize = 16 << 10;
 
 /// Enough for a frame on one queue to catch up with a marker on another.
@@ -28,13 +28,24 @@ pub struct Tally {
     pub sent: Traffic,
 }
 
-/// Cuts frames into batches that any NIC can hold, so that none may be lost.
-pub fn windows<T>(mut items: &[T], len: impl Fn(&T) -> usize) -> impl Iterator<Item = &[T]> {
+/// Cuts frames to send into batches that any peer can hold, so that none may be lost.
+pub fn windows<T>(items: &[T], len: impl Fn(&T) -> usize) -> impl Iterator<Item = &[T]> {
+    windows_within(items, len, usize::MAX, usize::MAX)
+}
+
+/// Those that also fit `room` buffers of `buffer` bytes.
+fn windows_within<T>(
+    mut items: &[T],
+    len: impl Fn(&T) -> usize,
+    room: usize,
+    buffer: usize,
+) -> impl Iterator<Item = &[T]> {
     std::iter::from_fn(move || {
-        let mut bytes = 0;
+        let (mut bytes, mut buffers) = (0, 0);
         let fit = items.iter().take(WINDOW).take_while(|item| {
             bytes += len(item);
-            bytes <= WINDOW_BYTES
+            buffers += (len(item) + FCS).div_ceil(buffer);
+            bytes <= WINDOW_BYTES && buffers <= room
         });
         items.split_off(..fit.count().max(1))
     })
@@ -61,6 +72,16 @@ impl Trial<'_, '_> {
             from: self.settings().mac,
             to: PEER,
         }
+    }
+
+    /// Cuts frames that are to arrive into batches that the ring can hold, so that none may be lost.
+    pub fn windows_in<'i, T, F: Fn(&T) -> usize>(
+        &self,
+        items: &'i [T],
+        len: F,
+    ) -> impl Iterator<Item = &'i [T]> + use<'i, T, F> {
+        let buffer = self.interface().rx_buffer_size as usize;
+        windows_within(items, len, room(self.interface()), buffer)
     }
 
     /// A frame of no known protocol, with random contents.
@@ -207,7 +228,7 @@ impl Trial<'_, '_> {
     /// Has frames arrive, a window at a time, and expects them unchanged.
     pub fn pass_in(&mut self, frames: &[Bytes]) -> Step<Vec<Packet>> {
         let mut packets = Vec::new();
-        for window in windows(frames, |frame| frame.len()) {
+        for window in self.windows_in(frames, |frame| frame.len()) {
             self.deliver(window.to_vec())?;
             packets.extend(self.expect_received(window)?);
         }

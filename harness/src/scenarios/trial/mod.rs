@@ -132,6 +132,16 @@ impl Trial<'_, '_> {
         Ok(())
     }
 
+    /// Whether the target is known to do a thing right. If not, that shows as a skip.
+    pub fn can_judge(&mut self, what: &str) -> Step<bool> {
+        let mut can = false;
+        self.case(what, |_| {
+            can = true;
+            Ok(())
+        })?;
+        Ok(can)
+    }
+
     /// Does something on another port.
     pub fn on<T>(&mut self, port: usize, body: impl FnOnce(&mut Self) -> Step<T>) -> Step<T> {
         let before = std::mem::replace(&mut self.port, port);

@@ -10,7 +10,6 @@ use crate::bench::Step;
 use crate::frames::MIN_FRAME;
 use crate::scenarios::Trial;
 use crate::scenarios::traffic::{frames_of, whole};
-use crate::scenarios::trial::windows;
 
 const BUFFERS: &str = "mbuf_cluster";
 
@@ -62,7 +61,7 @@ fn run_dry(trial: &mut Trial, pool: &str) -> Step<()> {
 
     let frames = frames_of(trial, trial.inbound(), vec![MIN_FRAME; LAPS * slots]);
     survivors.expect(&frames);
-    for window in windows(&frames, |frame| frame.len()) {
+    for window in trial.windows_in(&frames, |frame| frame.len()) {
         trial.deliver(window.to_vec())?;
         collect(trial, &mut survivors)?;
     }

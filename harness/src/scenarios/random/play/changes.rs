@@ -13,7 +13,7 @@ use crate::scenarios::random::action::Action;
 use crate::scenarios::random::verbs::{MEDIA, SWITCHES};
 use crate::scenarios::traffic::{expect_refusal, largest_mtu};
 use crate::scenarios::trial::skip;
-use crate::scenarios::tuning::{Interrupts, Tuning};
+use crate::scenarios::tuning::{Interrupts, Tuning, fewest_rx_slots};
 
 const HIGH_ADDRESSES: &str = "hw.busdma.high_addresses";
 
@@ -33,7 +33,7 @@ pub fn mount(trial: &mut Trial, reference: &mut Reference, action: &Action) -> S
     let limits = &reference.limits;
     let tuning = Tuning {
         tx_slots: (tx > 0).then(|| fit(tx, limits.tx)),
-        rx_slots: (rx > 0).then(|| fit(rx, limits.rx)),
+        rx_slots: (rx > 0).then(|| fit(rx, limits.rx).max(fewest_rx_slots(limits.rx))),
         queues: (queues > 0).then(|| limits.max_queues.min(queues as u32)),
         interrupts: [Interrupts::Msix, Interrupts::Msi, Interrupts::Intx][interrupts],
     };

@@ -6,7 +6,7 @@ use std::time::Duration;
 use control::port::{Capabilities, Media};
 
 use super::frames::is_open;
-use super::{Passage, Reference, can_judge, is_on};
+use super::{Passage, Reference, is_on};
 use crate::bench::Step;
 use crate::frames::MIN_FRAME;
 use crate::scenarios::filter::{self, Ends, flows::Kind};
@@ -87,7 +87,7 @@ pub fn link(trial: &mut Trial, reference: &mut Reference, _: &Action) -> Step<()
         return Ok(());
     }
     let is_negotiated = trial.settings().media == Media::AUTO;
-    if is_negotiated || can_judge(trial, "chosen medium")? {
+    if is_negotiated || trial.can_judge("chosen medium")? {
         link::expect_medium(trial)?;
     }
     if is_negotiated && trial.declares(Capabilities::FLOW_CONTROL) {
@@ -105,7 +105,7 @@ pub fn counters(trial: &mut Trial, reference: &mut Reference, _: &Action) -> Ste
         return reference.pass_over("the interface is suspended");
     }
     reference.counts.enter(take(&mut trial.tally));
-    match can_judge(trial, "counts")? {
+    match trial.can_judge("counts")? {
         true => reference.counts.check(trial),
         false => reference.counts.ledger.read(trial),
     }

@@ -6,7 +6,7 @@ use control::Bytes;
 use control::port::{Capabilities, Damage, Method, Outgoing, PortRequest};
 
 use super::loose::{self, TO_ALL};
-use super::{Passage, Reference, can_judge, is_on};
+use super::{Passage, Reference, is_on};
 use crate::bench::Step;
 use crate::frames::{MAX_FRAME, MIN_FRAME};
 use crate::scenarios::Trial;
@@ -111,7 +111,7 @@ fn expect_deaf(trial: &mut Trial, reference: &mut Reference, size: usize) -> Ste
 
 fn outbound(trial: &mut Trial, action: &Action) -> Step<(Vec<Bytes>, Vec<Outgoing>)> {
     let [count, mut size, _, pieces] = action.get();
-    if size < MIN_FRAME && !can_judge(trial, "short frames")? {
+    if size < MIN_FRAME && !trial.can_judge("short frames")? {
         size = MIN_FRAME;
     }
     size = size.min(longest(trial));

@@ -91,16 +91,6 @@ pub fn needs_limits(sequence: &Sequence) -> bool {
     sequence.actions.iter().any(is_sized)
 }
 
-/// Whether the target is known to do a thing right. If not, that shows as a skip.
-fn can_judge(trial: &mut Trial, what: &str) -> Step<bool> {
-    let mut can = false;
-    trial.case(what, |_| {
-        can = true;
-        Ok(())
-    })?;
-    Ok(can)
-}
-
 fn is_on(trial: &Trial, switch: Capabilities) -> bool {
     trial.settings().capabilities.contains(switch)
 }

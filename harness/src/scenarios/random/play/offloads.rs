@@ -5,7 +5,7 @@ use std::time::Duration;
 use control::port::{Capabilities, TxOffload};
 
 use super::frames::{is_open, layout, lengths, ring_holds};
-use super::{Reference, can_judge, is_on};
+use super::{Reference, is_on};
 use crate::bench::Step;
 use crate::checks::segments::Order;
 use crate::frames::Route;
@@ -74,9 +74,10 @@ fn shape(trial: &mut Trial, mut order: Order, action: &Action) -> Order {
     order
 }
 
-fn tags_in_frame(trial: &mut Trial, action: &Action) -> Vec<(u16, u16)> {
+fn tags_in_frame(trial: &mut Trial, action: &Action) -> Step<Vec<(u16, u16)>> {
     let ([.., tag], id) = (action.get::<6>(), trial.random.u16(1..4095));
-    Vec::from_iter((tag == IN_FRAME).then_some((CUSTOMER_TAG, id)))
+    let is_tagged = tag == IN_FRAME && trial.can_judge("work behind a tag")?;
+    Ok(Vec::from_iter(is_tagged.then_some((CUSTOMER_TAG, id))))
 }
 
 pub fn send(trial: &mut Trial, reference: &mut Reference, action: &Action) -> Step<()> {
@@ -87,7 +88,7 @@ pub fn send(trial: &mut Trial, reference: &mut Reference, action: &Action) -> St
     let mut orders = Vec::new();
     for len in lengths(&mut trial.random, count, size.min(longest)) {
         let mut packet = packet(trial, trial.outbound(), ip, len);
-        packet.tags = tags_in_frame(trial, action);
+        packet.tags = tags_in_frame(trial, action)?;
         // A plain packet between two others shows a context that is left over.
         let is_summed = orders.is_empty() || trial.random.u8(..5) > 0;
         let order = match is_summed && is_on(trial, sums(packet.ip)) {
@@ -110,7 +111,7 @@ pub fn tso(trial: &mut Trial, reference: &mut Reference, action: &Action) -> Ste
     };
     let mut orders = Vec::new();
     for _ in 0..count {
-        let (ip, tags) = (version(trial, ip), tags_in_frame(trial, action));
+        let (ip, tags) = (version(trial, ip), tags_in_frame(trial, action)?);
         if !is_on(trial, cuts(ip)) || longest(trial) < ROOMY {
             continue;
         }
@@ -122,7 +123,7 @@ pub fn tso(trial: &mut Trial, reference: &mut Reference, action: &Action) -> Ste
         let mss = mss.min(longest(trial) - order.packet.headers_len());
         let payload = &mut order.packet.payload;
         payload.truncate(mss * most_segments);
-        if payload.len().is_multiple_of(mss) && !can_judge(trial, "exact multiples")? {
+        if payload.len().is_multiple_of(mss) && !trial.can_judge("exact multiples")? {
             payload.pop();
         }
         // What fits one segment reaches the driver as a packet to sum.
@@ -165,7 +166,7 @@ pub fn receive(trial: &mut Trial, reference: &mut Reference, action: &Action) ->
         packets.push(packet);
     }
     // With LRO on, a verdict may be the stack's own.
-    match !is_on(trial, Capabilities::LRO) && can_judge(trial, "verdicts")? {
+    match !is_on(trial, Capabilities::LRO) && trial.can_judge("verdicts")? {
         true => exchange::receive_checked(trial, &packets),
         false => exchange::receive(trial, &packets),
     }
