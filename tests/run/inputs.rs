@@ -17,7 +17,7 @@ use crate::support::{Ran, assert_contains, faulty, nicbench, run};
 #[case::no_crate("docs", "docs is not a driver's source folder")]
 #[case::target("--on bench", "'bench'")]
 #[case::chip("--on model:8254", "'model:8254'")]
-#[case::nic("--on qemu:rtl8139", "'qemu:rtl8139'")]
+#[case::nic("--on qemu:rtl8193", "pcnet, rtl8139, tulip")]
 #[case::scenario("--scenario cycle", "\"cycle\"")]
 #[case::one_scenario_of_two("--scenario cycles --scenario x*y", "\"x*y\"")]
 #[case::build("--build debug", "'debug'")]

@@ -93,7 +93,8 @@ pub(crate) fn memory_file() -> io::Result<File> {
     Ok(memfd_create("nicbench", MemfdFlags::CLOEXEC)?.into())
 }
 
-fn text(mut file: File) -> io::Result<String> {
+/// All that was written to such a file.
+pub(crate) fn text(mut file: File) -> io::Result<String> {
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;

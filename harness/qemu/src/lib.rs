@@ -16,4 +16,4 @@ pub use emulator::{Qemu, Version};
 pub use error::{Error, Result};
 pub use initramfs::Initramfs;
 pub use kernel::Kernel;
-pub use machine::{Accel, Boot, Config, DmaFault, Machine, Nic};
+pub use machine::{Accel, Boot, Config, DmaFault, Machine, Nic, NicKind};

@@ -3,7 +3,7 @@
 use crate::cli::Listing;
 use crate::error::{Result, Status};
 use crate::report::text;
-use crate::targets::{Guests, Target};
+use crate::targets::{Guests, Target, qemu_nics};
 use crate::{Embedded, drivers, scenarios};
 
 pub fn list(only: Option<Listing>, embedded: Embedded) -> Result<Status> {
@@ -24,7 +24,12 @@ pub fn list(only: Option<Listing>, embedded: Embedded) -> Result<Status> {
     let target = |target: Target| {
         let what = match target {
             Target::Model(chip) => format!("the built-in {chip}, in virtual time"),
-            Target::Emulated(_, chip) => format!("QEMU's {chip}, through a guest's VFIO"),
+            Target::Emulated(_) => match (target.chip(), target.pci_id().unwrap_or_default()) {
+                (Some(chip), _) => format!("QEMU's {chip}, through a guest's VFIO"),
+                (None, (vendor, device)) => {
+                    format!("QEMU's {vendor:04x}:{device:04x}, likewise, with no monitor")
+                }
+            },
             Target::Lab(_) => "a port of the lab, through VFIO".into(),
             Target::Served(chip) => format!("the built-in {chip}, through a guest's VFIO"),
         };
@@ -39,6 +44,10 @@ pub fn list(only: Option<Listing>, embedded: Embedded) -> Result<Status> {
                 .unwrap_or_default(),
         ]
     };
+    let mut targets = Target::all();
+    if only.is_none_or(|kind| kind == Listing::Targets) {
+        targets.extend(qemu_nics::unmodelled());
+    }
     let sections: [(_, _, Vec<[String; 2]>); 3] = [
         (
             Listing::Drivers,
@@ -48,7 +57,7 @@ pub fn list(only: Option<Listing>, embedded: Embedded) -> Result<Status> {
         (
             Listing::Targets,
             "Targets",
-            Target::all().into_iter().map(target).collect(),
+            targets.into_iter().map(target).collect(),
         ),
         (
             Listing::Scenarios,

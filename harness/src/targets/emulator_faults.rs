@@ -1,5 +1,6 @@
 //! What QEMU's NICs get wrong. It is data, and becomes named skips.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -11,6 +12,8 @@ use super::{Guests, Target};
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
+    /// Each NIC's vendor and device id.
+    ids: BTreeMap<String, (u16, u16)>,
     fault: Vec<Fault>,
 }
 
@@ -27,9 +30,8 @@ struct Fault {
     reason: String,
 }
 
-static ALL: LazyLock<Vec<Fault>> = LazyLock::new(|| {
-    let file = toml::from_str::<File>(include_str!("emulator_faults.toml"));
-    file.expect("a test reads the list").fault
+static FILE: LazyLock<File> = LazyLock::new(|| {
+    toml::from_str(include_str!("emulator_faults.toml")).expect("a test reads the list")
 });
 
 /// Those of one NIC in one release.
@@ -43,7 +45,7 @@ pub struct EmulatorFaults {
 impl EmulatorFaults {
     pub fn of(target: &Target, guests: &Guests) -> Self {
         match target {
-            Target::Emulated(nic, _) if let Ok(qemu) = guests.qemu() => {
+            Target::Emulated(nic) if let Ok(qemu) = guests.qemu() => {
                 Self::in_release(nic, (qemu.version().major, qemu.version().minor))
             }
             Target::Lab(port) => Self::in_a_lab_guest(port).unwrap_or_default(),
@@ -54,14 +56,11 @@ impl EmulatorFaults {
     /// A lab machine that is QEMU's guest may have its NICs, and does not know the release.
     fn in_a_lab_guest(port: &LabPort) -> Option<Self> {
         let product = port.facts()?.product.as_ref()?;
-        let nic = Target::all().into_iter().find_map(|target| match target {
-            Target::Emulated(nic, _) if target.pci_id() == port.pci_id() => Some(nic),
-            _ => None,
-        })?;
+        let (nic, _) = (FILE.ids.iter()).find(|(_, id)| Some(**id) == port.pci_id())?;
         let has_it = |fault: &&Fault| fault.nics.iter().any(|known| known == nic);
         product.starts_with("QEMU").then(|| Self {
             emulator: format!("in some releases, QEMU's {nic}"),
-            faults: ALL.iter().filter(has_it).collect(),
+            faults: FILE.fault.iter().filter(has_it).collect(),
         })
     }
 
@@ -73,7 +72,7 @@ impl EmulatorFaults {
         };
         Self {
             emulator: format!("QEMU {}.{}'s {nic}", release.0, release.1),
-            faults: ALL.iter().filter(applies).collect(),
+            faults: FILE.fault.iter().filter(applies).collect(),
         }
     }
 
@@ -100,7 +99,8 @@ mod tests {
 
     #[test]
     fn each_fault_spoils_scenarios_that_exist_in_its_releases_alone() {
-        for fault in ALL.iter() {
+        for fault in &FILE.fault {
+            assert!(fault.nics.iter().all(|nic| FILE.ids.contains_key(nic)));
             for glob in &fault.spoils {
                 let scenario = glob.split(':').next().unwrap();
                 assert!(

@@ -5,12 +5,14 @@ mod guest;
 mod guest_bench;
 pub mod lab;
 mod model;
+pub mod qemu_nics;
 mod stream_wire;
 
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use control::stack::ModuleInfo;
 pub use emulator_faults::EmulatorFaults;
 pub use guest::{GuestOptions, Guests};
 #[cfg(test)]
@@ -25,8 +27,8 @@ use crate::error::Result;
 pub enum Target {
     /// A built-in model, in virtual time.
     Model(Kind),
-    /// One of QEMU's NICs, by its name there and the chip that it emulates, through a guest's VFIO.
-    Emulated(&'static str, Kind),
+    /// One of QEMU's NICs, by its name there, through a guest's VFIO.
+    Emulated(&'static str),
     /// A built-in model that is served to QEMU, through a guest's VFIO.
     Served(Kind),
     /// A port of a lab machine, through its VFIO.
@@ -43,10 +45,11 @@ pub struct Wanted {
     pub trace: Option<PathBuf>,
 }
 
-const E1000: Target = Target::Emulated("e1000", Kind::I82540);
-const E1000E: Target = Target::Emulated("e1000e", Kind::I82574);
+const E1000: Target = Target::Emulated("e1000");
+const E1000E: Target = Target::Emulated("e1000e");
 
 impl Target {
+    /// Those whose chip has a model.
     pub fn all() -> Vec<Self> {
         [
             &Kind::ALL.map(Self::Model)[..],
@@ -56,18 +59,20 @@ impl Target {
         .concat()
     }
 
-    /// That of a model or of one of QEMU's NICs.
+    /// That of a model, or of one of QEMU's NICs that has one.
     pub fn chip(self) -> Option<Kind> {
         match self {
-            Self::Model(chip) | Self::Emulated(_, chip) | Self::Served(chip) => Some(chip),
+            Self::Model(chip) | Self::Served(chip) => Some(chip),
+            Self::Emulated(nic) => qemu_nics::chip(nic),
             Self::Lab(_) => None,
         }
     }
 
-    /// The vendor and device id, unless it is a lab's port that cannot be reached.
+    /// The vendor and device id, unless its lab or its QEMU cannot be reached.
     pub fn pci_id(self) -> Option<(u16, u16)> {
         match self {
             Self::Lab(port) => port.pci_id(),
+            Self::Emulated(nic) => qemu_nics::pci_id(nic),
             _ => self.chip().map(|chip| (chip.vendor_id(), chip.device_id())),
         }
     }
@@ -98,7 +103,7 @@ impl Target {
         match self {
             Self::Lab(port) => port.open(progress),
             Self::Model(chip) => Ok(model::open(chip, wanted)),
-            Self::Emulated(nic, _) => guests.open_emulated(nic, wanted.ports, progress),
+            Self::Emulated(nic) => guests.open_emulated(nic, wanted.ports, progress),
             Self::Served(chip) => {
                 let build =
                     |port| chip.build_with(wanted.seed.wrapping_add(port as u64), wanted.sfp);
@@ -112,7 +117,7 @@ impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&match self {
             Self::Model(chip) => format!("model:{chip}"),
-            Self::Emulated(nic, _) => format!("qemu:{nic}"),
+            Self::Emulated(nic) => format!("qemu:{nic}"),
             Self::Served(chip) => format!("qemu:{chip}"),
             Self::Lab(port) => port.to_string(),
         })
@@ -139,6 +144,16 @@ pub enum Selection {
 impl Selection {
     pub fn may_use_a_lab(self) -> bool {
         !matches!(self, Self::Models | Self::Qemu | Self::One(_))
+    }
+
+    /// As [`Selection::targets`], with QEMU's NICs for drivers of chips that have no model.
+    pub fn targets_for<'a>(self, drivers: impl IntoIterator<Item = &'a ModuleInfo>) -> Vec<Target> {
+        let mut targets = self.targets();
+        if matches!(self, Self::Auto | Self::Qemu) {
+            let nics = |driver: &ModuleInfo| qemu_nics::for_driver(&driver.devices);
+            targets.extend(drivers.into_iter().flat_map(nics));
+        }
+        targets
     }
 
     /// Those that are not a lab's.
@@ -189,9 +204,16 @@ impl FromStr for Selection {
         let found = known
             .iter()
             .find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
+        if let (None, Some((kind, nic))) = (found, text.trim().split_once(':'))
+            && kind.eq_ignore_ascii_case("qemu")
+        {
+            return qemu_nics::named(nic).map(Self::One);
+        }
         found.map(|(_, selection)| *selection).ok_or_else(|| {
             let names = Vec::from_iter(known.iter().map(|(name, _)| name.as_str())).join(", ");
-            format!("there is no such target; choose from {names}, lab:PORT, vfio:ADDRESS")
+            format!(
+                "there is no such target; choose from {names}, qemu:NIC, lab:PORT, vfio:ADDRESS"
+            )
         })
     }
 }

@@ -178,7 +178,11 @@ fn choose_target(
         info.as_ref()
             .is_some_and(|info| target.pci_id().is_some_and(|id| info.devices.contains(&id)))
     };
-    Ok(*targets.iter().find(fits).unwrap_or(first))
+    Ok(*selection
+        .targets_for(&info)
+        .iter()
+        .find(fits)
+        .unwrap_or(first))
 }
 
 pub fn stop() -> Result<Status> {

@@ -44,12 +44,11 @@ impl Nic {
     /// The NIC as `-device` and `device_add` take it.
     pub(super) fn device(&self, index: usize) -> Value {
         let mut device = match self {
-            Self::Emulated(name) => json!({
-                "driver": name,
-                "netdev": wire_id(index),
-                "mac": Self::mac(index).map(|byte| format!("{byte:02x}")).join(":"),
-                "romfile": "",
-            }),
+            Self::Emulated(name) => {
+                let mut device = emulated_device(name, index);
+                device["netdev"] = wire_id(index).into();
+                device
+            }
             Self::VfioUser(socket) => serve::qemu_device(socket),
         };
         device["id"] = nic_id(index).into();
@@ -74,6 +73,23 @@ impl Nic {
             _ => Ok(()),
         }
     }
+}
+
+/// One of QEMU's NICs, in no slot and on no cable.
+pub(super) fn emulated_device(name: &str, index: usize) -> Value {
+    let mut device = json!({
+        "driver": name,
+        "mac": Nic::mac(index).map(|byte| format!("{byte:02x}")).join(":"),
+        "romfile": "",
+    });
+    // Left alone, virtio's DMA goes round the IOMMU. Its legacy interface knows no other way.
+    if name.starts_with("virtio-") {
+        device["iommu_platform"] = true.into();
+        if name.ends_with("-pci") {
+            device["disable-legacy"] = "on".into();
+        }
+    }
+    device
 }
 
 /// Refuses NICs that this QEMU cannot have.

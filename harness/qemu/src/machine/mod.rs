@@ -2,6 +2,7 @@
 
 mod accel;
 mod agent;
+mod catalog;
 mod faults;
 mod hands;
 mod hardware;
@@ -24,6 +25,7 @@ use crate::error::{Context, Error, Result};
 use crate::kernel::Kernel;
 pub use accel::Accel;
 pub use agent::Config;
+pub use catalog::NicKind;
 pub use faults::DmaFault;
 pub use hardware::Nic;
 use process::Process;

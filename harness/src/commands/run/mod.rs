@@ -42,7 +42,14 @@ pub fn run(options: &Run, embedded: Embedded) -> Result<Status> {
     let progress = Progress::default();
 
     let say = |line: &str| progress.say(line);
-    let (targets, notes) = plan::targets(&options.targets, &options.demands, &guests, &lab, &say);
+    let (targets, notes) = plan::targets(
+        &options.targets,
+        &drivers,
+        &options.demands,
+        &guests,
+        &lab,
+        &say,
+    );
     let wishes = Wishes {
         drivers: &drivers,
         drivers_are_named: !options.drivers.is_empty(),

@@ -10,11 +10,12 @@ use crate::report::verdict::{Demands, FALLBACK, MISMATCH, Requirement};
 use crate::report::{Partition, Share};
 use crate::scenarios::Scenario;
 use crate::targets::lab::LabPorts;
-use crate::targets::{EmulatorFaults, Guests, Selection, Target};
+use crate::targets::{EmulatorFaults, Guests, Selection, Target, qemu_nics};
 
 /// The targets that were selected, each once, and notes on those that `auto` had to leave out.
 pub fn targets(
     selections: &[Selection],
+    drivers: &[Driver],
     demands: &Demands,
     guests: &Guests,
     lab: &LabPorts,
@@ -23,7 +24,7 @@ pub fn targets(
     let wants_qemu = demands.require.contains(&Requirement::Qemu);
     let (mut chosen, mut notes) = (Vec::new(), Vec::new());
     for &selection in selections {
-        let mut targets = selection.targets();
+        let mut targets = selection.targets_for(drivers.iter().map(|driver| &driver.info));
         if selection == Selection::Auto && lab.has_file && !wants_qemu {
             targets.retain(|target| !target.needs_qemu());
         } else if selection == Selection::Auto
@@ -37,9 +38,15 @@ pub fn targets(
         }
         chosen.extend(targets);
     }
+    let trouble = qemu_nics::trouble().filter(|_| guests.qemu().is_ok());
+    notes.extend(trouble.map(Error::to_string));
     notes.extend(lab.notes.iter().cloned());
+    let mut known = Target::all();
+    for &target in &chosen {
+        known.extend((!known.contains(&target)).then_some(target));
+    }
     (
-        Target::all()
+        known
             .into_iter()
             .filter(|target| chosen.contains(target))
             .chain(lab.ports.iter().copied().map(Target::Lab))
@@ -92,9 +99,11 @@ pub fn jobs<'a>(wishes: &Wishes<'_, 'a>, guests: &Guests) -> Vec<Job<'a>> {
                 is_named(target) && !wishes.drivers.iter().any(|driver| fits(driver, target));
             let foreign = target.pci_id().filter(|_| !fits(driver, target));
             let mismatch = foreign.map(|(vendor, device)| {
-                let chip = target
-                    .chip()
-                    .map_or("device".into(), |chip| chip.to_string());
+                let chip = match (target.chip(), target) {
+                    (Some(chip), _) => chip.to_string(),
+                    (None, Target::Emulated(nic)) => nic.into(),
+                    (None, _) => "device".into(),
+                };
                 format!("{name} {MISMATCH} the {chip} ({vendor:04x}:{device:04x})")
             });
             if mismatch.is_some() && !driver_is_idle && !target_is_idle {

@@ -98,8 +98,14 @@ pub fn replay(
     let (mut jobs, mut notes) = (Vec::new(), Vec::new());
     for order in &orders {
         let say = |line: &str| progress.say(line);
-        let (targets, more) =
-            plan::targets(&order.selections, &options.demands, &guests, &lab, &say);
+        let (targets, more) = plan::targets(
+            &order.selections,
+            &drivers,
+            &options.demands,
+            &guests,
+            &lab,
+            &say,
+        );
         let wishes = Wishes {
             drivers: order
                 .driver
