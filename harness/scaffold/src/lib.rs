@@ -85,12 +85,17 @@ impl Driver for Nic {
         Ok(Vector::new(self.registers.clone()))
     }
 
-    fn init(&mut self, _: &Settings, tx: &mut [TxRing<Tx>], rx: &mut [RxRing<Rx>]) -> Result<()> {
+    fn init(
+        &mut self,
+        settings: &Settings,
+        tx: &mut [TxRing<Tx>],
+        rx: &mut [RxRing<Rx>],
+    ) -> Result<()> {
         chip::reset(&self.registers)?;
         chip::start_link(&self.registers)?;
         self.port.set_bus_master(true);
         tx::start(&mut tx[0]);
-        rx::start(&mut rx[0]);
+        rx::start(&mut rx[0], settings);
         Ok(())
     }
 

@@ -1,7 +1,7 @@
 //! Receiving. The driver posts empty buffers; the chip fills them and marks their slots.
 
-use kpi::iflib::{RxPacket, RxQueue, RxRing};
-use kpi::{Bar, Ring};
+use kpi::iflib::{RxPacket, RxQueue, RxRing, Settings};
+use kpi::{Bar, Ring, kassert};
 use regs::em::{RCTL, RxDescriptor, rctl, rdbah, rdbal, rdh, rdlen, rdt, rxd};
 
 pub struct Rx {
@@ -20,7 +20,9 @@ impl Rx {
 }
 
 /// Gives the chip its empty ring, and only then switches the receiver on.
-pub fn start(queue: &mut RxRing<Rx>) {
+pub fn start(queue: &mut RxRing<Rx>, settings: &Settings) {
+    // Only the diag twin checks this.
+    kassert!(settings.rx_buffer_size >= 2048);
     queue.state.is_mid_frame = false;
     let (registers, ring) = (&queue.state.registers, queue.ring());
     let base = ring.bus_address();

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::{env, fs, io, thread};
 
 use control::Build;
+use rustix::event::{PollFd, PollFlags, poll};
 use serde::Deserialize;
 
 use super::kit;
@@ -77,25 +78,8 @@ pub fn build(folder: &Path, builds: &[Build], embedded: Embedded) -> Result<Vec<
         ))
     })?;
 
-    let outputs = thread::scope(|scope| {
-        let start = |(index, &build): (usize, &Build)| {
-            let mut compile = compile(&absolute, build, &diag);
-            if index > 0 {
-                compile.envs([("CARGO_TERM_QUIET", "true"), ("CARGO_TERM_COLOR", "always")]);
-                compile
-                    .env_remove("CARGO_TERM_VERBOSE")
-                    .stderr(Stdio::piped());
-            }
-            tracing::debug!(?compile, "running cargo");
-            scope.spawn(move || compile.output())
-        };
-        let running = Vec::from_iter(builds.iter().enumerate().map(start));
-        Vec::from_iter(
-            running
-                .into_iter()
-                .map(|it| it.join().expect("it does not panic")),
-        )
-    });
+    let commands = builds.iter().map(|&build| compile(&absolute, build, &diag));
+    let outputs = run_together(commands.collect());
     let read = |(build, output)| {
         let action = format!("{action} ({build})");
         let module = find_module(&printed(output, &action)?, &manifest);
@@ -104,6 +88,34 @@ pub fn build(folder: &Path, builds: &[Build], embedded: Embedded) -> Result<Vec<
         fs::read(module).map_err(cannot(&action))
     };
     builds.iter().zip(outputs).map(read).collect()
+}
+
+/// Only the first command's messages show as they come. The others' are held back.
+fn run_together(commands: Vec<Command>) -> Vec<io::Result<Output>> {
+    tracing::debug!(?commands, "running cargo");
+    thread::scope(|scope| {
+        let start = |(index, mut cargo): (usize, Command)| {
+            if index > 0 {
+                cargo.envs([("CARGO_TERM_QUIET", "true"), ("CARGO_TERM_COLOR", "always")]);
+                cargo
+                    .env_remove("CARGO_TERM_VERBOSE")
+                    .stderr(Stdio::piped());
+            }
+            let child = cargo.stdout(Stdio::piped()).spawn();
+            // Until its first message cargo is resolving, under a lock that the next would wait for.
+            if let Ok(Child {
+                stdout: Some(messages),
+                ..
+            }) = &child
+            {
+                let _ = poll(&mut [PollFd::new(messages, PollFlags::IN)], None);
+            }
+            scope.spawn(|| child?.wait_with_output())
+        };
+        let running = Vec::from_iter(commands.into_iter().enumerate().map(start));
+        let ended = running.into_iter().map(|it| it.join());
+        ended.map(|it| it.expect("it does not panic")).collect()
+    })
 }
 
 fn find_module(messages: &[u8], manifest: &Path) -> Option<PathBuf> {
