@@ -14,7 +14,7 @@ use rstest::rstest;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, geteuid, pidfd_open};
 use support::faulty::{self, assert_found};
-use support::{PROGRAM, ROOT, Ran, assert_clean_cycles, assert_contains, nicbench, run, text};
+use support::{PROGRAM, ROOT, Ran, assert_clean_cycles, assert_contains, modules, nicbench, run, text};
 use tempfile::TempDir;
 
 const CYCLES: &str = "--accel tcg --jobs 1 --scenario cycles";
@@ -84,6 +84,21 @@ fn an_emulators_fault_is_a_named_skip_of_what_would_be_a_finding() {
     let reason = &excused.results()[0]["skipped_cases"][0]["reason"];
     assert_contains(text(reason), "(emulator fault no-fcs)");
     run(&format!("{words} --try-emulator-faults")).exits(1);
+}
+
+/// `ci/matrix` runs all scenarios.
+#[test]
+fn a_driver_of_a_chip_without_a_model_finds_its_nic_and_passes() {
+    let module = modules::twins("rtl8139").join("devs-rtl8139.so");
+    let words = format!("--on qemu {CYCLES} --cycles 5 --scenario offload/tso");
+    let ran = Ran::new(nicbench(&format!("run {words}")).arg(module)).exits(0);
+    let passes = ["standard", "diag"].map(|build| format!("rtl8139 {build} qemu:rtl8139 pass"));
+    assert_eq!(ran.verdicts(), passes.map(|it| [it.clone(), it]).concat());
+    assert_clean_cycles(&ran.results()[2], "rtl");
+    assert_contains(
+        &ran.stdout,
+        "on qemu:rtl8139, registers and descriptors went unchecked",
+    );
 }
 
 #[test]
