@@ -14,7 +14,9 @@ use rstest::rstest;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Pid, PidfdFlags, geteuid, pidfd_open};
 use support::faulty::{self, assert_found};
-use support::{PROGRAM, ROOT, Ran, assert_clean_cycles, assert_contains, modules, nicbench, run, text};
+use support::{
+    PROGRAM, ROOT, Ran, assert_clean_cycles, assert_contains, modules, nicbench, run, text,
+};
 use tempfile::TempDir;
 
 const CYCLES: &str = "--accel tcg --jobs 1 --scenario cycles";

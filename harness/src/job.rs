@@ -225,6 +225,10 @@ impl Job<'_> {
             concluded = concluded.and(inspected);
         }
         let concluded = concluded.and(session.record_violations());
+        for finding in &mut session.findings.list {
+            let doubt = session.bench.rig.doubt(&finding.check);
+            finding.notes.extend(doubt);
+        }
         let saved = self.save_replay(&mut session, around.output, place.stem);
         let written = Self::write_files(
             &mut session,

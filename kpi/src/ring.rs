@@ -118,6 +118,14 @@ impl<T: Descriptor> Ring<T> {
 
     /// Copies in a descriptor that the chip may take as soon as it sees an ownership bit. The word
     /// with that bit, `owner_word`, is written last, after a write barrier.
+    ///
+    /// ```no_run
+    /// const CHIP_OWNS: u32 = 1 << 31;
+    ///
+    /// fn refill(ring: &kpi::Ring<[u32; 2]>, slot: usize, bus_address: u32) {
+    ///     ring.hand_over(slot, [CHIP_OWNS | 2048, bus_address], 0);
+    /// }
+    /// ```
     #[inline(always)]
     #[track_caller]
     pub fn hand_over(&self, slot: usize, descriptor: T, owner_word: usize) {

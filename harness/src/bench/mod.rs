@@ -158,6 +158,11 @@ pub trait Rig {
         Ok(())
     }
 
+    /// Why a finding of this check may yet be the lab's fault, where that cannot be ruled out.
+    fn doubt(&self, _check: &str) -> Option<String> {
+        None
+    }
+
     /// Looks for lasting harm to the device, when no other scenario is to follow on this bench.
     /// It may end the stack.
     fn inspect(&mut self) -> Result<Option<Violation>, Error> {

@@ -33,7 +33,7 @@ pub struct Init {
 /// A port that was probed.
 struct Found {
     port: host::Port,
-    /// The short name of the shipped driver that drives it.
+    /// The short name of the shipped driver that drives it, or "nic" for another that was named.
     driver: Option<String>,
     far_end: FarEnd,
 }
@@ -52,8 +52,9 @@ pub fn init(options: &Init, embedded: Embedded) -> Result<Status> {
     let driver_of = |port: &host::Port| {
         let function = host.function(port.address()?).ok()?;
         let mut infos = shipped.iter().map(|driver| &driver.info);
-        let info = infos.find(|info| info.devices.contains(&(function.vendor, function.device)))?;
-        Some(info.short_name.clone())
+        let info = infos.find(|info| info.devices.contains(&(function.vendor, function.device)));
+        let name = info.map(|info| info.short_name.clone());
+        name.or_else(|| (!options.ports.is_empty()).then(|| "nic".into()))
     };
     let far_ends = far_ends(embedded.file("agent"), &ports)?;
     let found = Vec::from_iter(
@@ -76,7 +77,8 @@ pub fn init(options: &Init, embedded: Embedded) -> Result<Status> {
             true if !rustix::process::geteuid().is_root() => {
                 "probing needs root: run `sudo nicbench init`".into()
             }
-            _ => "no port that a shipped driver drives could be probed; see `nicbench devices`"
+            _ => "no port that a shipped driver drives could be probed; name your own driver's \
+                  port first: `nicbench init PORT PEER`. `nicbench devices` lists them"
                 .into(),
         })
     })?;

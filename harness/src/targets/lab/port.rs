@@ -24,6 +24,9 @@ use crate::targets::model::ModelWire;
 /// The families that judge only frames in the two directions, as a loopback can tell them apart.
 const LOOPBACK_FAMILIES: [&str; 3] = ["cycles", "traffic", "offload"];
 
+pub(super) const UNPROVEN: &str =
+    "the cable went unchecked, because no shipped driver drives the device";
+
 const ETHERNET_HEADER: usize = 14;
 
 pub struct LabPort {
@@ -142,6 +145,10 @@ impl LabPort {
             end.back_up_nvm(self.embedded)?;
             end.nvm_warning()
                 .inspect(|warning| say(&format!("warning: {warning}")));
+        }
+        if self.near.shipped_driver(self.embedded)?.is_none() {
+            say(&format!("warning: on {self}, {UNPROVEN}"));
+            return Ok(None);
         }
         say(&format!(
             "{self}: checking the cable with the shipped driver"

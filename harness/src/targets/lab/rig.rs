@@ -10,6 +10,7 @@ use host::Severity;
 use serde_json::{Value, json};
 
 use super::LabPort;
+use super::port::UNPROVEN;
 use super::remote::call;
 use crate::bench::{Control, Rig, Setup, Step, Wire};
 use crate::error::{Error, Result};
@@ -19,6 +20,10 @@ use crate::report::Finding;
 const SELF_EVIDENT: [&str; 8] = [
     "assert", "crash", "dma", "leak", "lock", "memory", "nvm", "pci",
 ];
+
+fn is_evident(check: &str) -> bool {
+    SELF_EVIDENT.contains(&check.split('/').next().unwrap_or(""))
+}
 
 pub struct LabRig {
     port: &'static LabPort,
@@ -69,16 +74,16 @@ impl LabRig {
         facts
     }
 
+    fn is_unproven(&self) -> bool {
+        matches!(self.port.proven.get(), Some(Ok(None)))
+    }
+
     fn unchecked(&self) -> Vec<String> {
         let asked = (self.port.near.remote())
             .and_then(|near| call!(near, VfioCall::Unchecked => Unchecked));
         let lost = "DMA faults and PCI Express errors went unchecked at the end, because the agent was lost";
         let mut unchecked = asked.unwrap_or_else(|_| vec![lost.into()]);
-        if matches!(self.port.proven.get(), Some(Ok(None))) {
-            unchecked.push(
-                "the cable went unchecked, because no shipped driver drives the device".into(),
-            );
-        }
+        unchecked.extend(self.is_unproven().then(|| UNPROVEN.into()));
         unchecked.extend(self.port.near.nvm_warning());
         unchecked
     }
@@ -103,9 +108,7 @@ impl Rig for LabRig {
     ) -> Result<()> {
         let mut checks = Vec::from_iter(findings.iter().map(|finding| finding.check.as_str()));
         let wire = &mut *wires[0];
-        let is_evident =
-            |check: &&str| SELF_EVIDENT.contains(&check.split('/').next().unwrap_or(""));
-        let losses_matter = !checks.iter().all(is_evident);
+        let losses_matter = !checks.iter().all(|check| is_evident(check));
         let judged = self.events().and_then(|(faults, mut late)| {
             // No stack is left to explain these, and after a finding they are its consequence.
             late.extend(faults.first().filter(|_| checks.is_empty()).map(|fault| {
@@ -130,6 +133,15 @@ impl Rig for LabRig {
                     checks.join(", ")
                 )),
             }
+        })
+    }
+
+    fn doubt(&self, check: &str) -> Option<String> {
+        let may_be_the_cable = check.starts_with("link/") || check.starts_with("traffic/");
+        (self.is_unproven() && may_be_the_cable).then(|| {
+            format!(
+                "this may be the lab's fault: {UNPROVEN}. Try it under the card's kernel driver"
+            )
         })
     }
 
