@@ -65,6 +65,15 @@ fn over_ssh_faults_are_found_and_nothing_is_left_behind() {
     afar::a_changed_nvm_is_told_even_when_the_lab_fails(&lab);
 }
 
+#[test]
+#[ignore = "ci/matrix runs it"]
+fn a_card_without_a_shipped_driver_runs_on_an_unproven_cable() {
+    let lab = Lab::boot_with_foreign("rtl8139").unwrap();
+    lab.root(&format!("nicbench bind {EM} --peer {EM_PEER} --user ci"));
+    afar::an_unproven_cable_is_told(&lab);
+    lab.assert_unharmed();
+}
+
 /// Runs `$LAB_SCRIPT` on this machine, with this build as `nicbench` both here and in a lab guest
 /// that `ssh root@lab` and `ssh ci@lab` reach.
 #[test]

@@ -10,7 +10,7 @@ use super::machine::{EM, EM_PEER, Lab, MANAGEMENT, PLUGGED, Port, UPLINK};
 use super::mishaps::lab_error;
 use super::tour::assert_passed;
 use crate::support::faulty::{self, assert_found};
-use crate::support::{Ran, assert_contains, checks, list, nicbench, text};
+use crate::support::{Ran, assert_contains, checks, list, modules, nicbench, text};
 
 const ONE_CYCLE: &str = "--on lab --build standard --scenario cycles --cycles 1";
 
@@ -51,6 +51,25 @@ pub fn a_run_passes_and_says_what_went_unchecked(lab: &Lab) {
     assert_contains(&ran.stdout, "DMA faults went unchecked");
     lab.root("sysctl -w kernel.dmesg_restrict=0");
     assert_nothing_is_left(lab);
+}
+
+/// The lab has an RTL8139 for [`EM`].
+pub fn an_unproven_cable_is_told(lab: &Lab) {
+    let module = modules::twins("rtl8139").join("devs-rtl8139.so");
+    let run = |peer: &str| {
+        let mut run = nicbench(&format!("run {ONE_CYCLE}"));
+        run.arg(&module);
+        start(lab, EM, peer, run).finish()
+    };
+    for peer in [&peer(), "phy"] {
+        let ran = run(peer).exits(0);
+        assert_eq!(only(&ran)["outcome"], "pass");
+        assert_contains(&unchecked(only(&ran)), "the cable went unchecked");
+    }
+    lab.panel.disconnect(EM.0);
+    let ran = run(&peer()).exits(1);
+    assert_eq!(checks(only(&ran)), ["traffic/lost"]);
+    assert_contains(&ran.stdout, "this may be the lab's fault");
 }
 
 /// This is a step of the checklist for silicon.

@@ -89,6 +89,17 @@ pub struct Lab {
 impl Lab {
     /// Returns once sshd answers. Every NIC is on its kernel driver, and all but one are down.
     pub fn boot() -> Result<Self> {
+        Self::boot_with(CARDS)
+    }
+
+    /// Likewise, with another of QEMU's NICs in the place of [`EM`]. It has no kernel driver.
+    pub fn boot_with_foreign(nic: &'static str) -> Result<Self> {
+        let mut cards = CARDS;
+        cards[EM.0] = Card::Emulated(nic);
+        Self::boot_with(cards)
+    }
+
+    fn boot_with(cards: [Card; CARDS.len()]) -> Result<Self> {
         let folder = TempDir::new()?;
         let ssh = Ssh::new(folder.path())?;
         let mut system = System::new(&MODULES)?;
@@ -101,7 +112,7 @@ impl Lab {
 
         let (mut nics, mut servers) = (Vec::new(), BTreeMap::new());
         let (lasers, changes) = mpsc::channel();
-        for (index, card) in CARDS.iter().enumerate() {
+        for (index, card) in cards.iter().enumerate() {
             nics.push(match card {
                 Card::Emulated(name) => Nic::Emulated(name.to_string()),
                 Card::Served82599 => {
