@@ -22,7 +22,7 @@ jobs:
         with:
           persist-credentials: false
 
-      # The one step that needs root. For the model alone, drop it and the `,qemu` below.
+      # The one step that needs root. For the model alone, drop it and `,qemu --require qemu` below.
       - name: Install QEMU
         run: sudo apt-get update && sudo apt-get install -y --no-install-recommends qemu-system-x86
 
@@ -54,7 +54,7 @@ jobs:
       - name: Test the driver
         run: |
           if [ -f nicbench-baseline.json ]; then set -- --baseline nicbench-baseline.json; fi
-          nicbench run . --on model,qemu "$@"
+          nicbench run . --on model,qemu --require qemu "$@"
 
       - name: Keep the report
         if: ${{ !cancelled() }}

@@ -15,7 +15,7 @@ nicbench:
     paths: [target/tools]
     when: always
   script:
-    # The one step that needs root. For the model alone, drop it and the `,qemu` below.
+    # The one step that needs root. For the model alone, drop it and `,qemu --require qemu` below.
     - apt-get update && apt-get install -y --no-install-recommends qemu-system-x86
     - |
       : "${NICBENCH_GIT:?set it in .gitlab-ci.yml}" "${NICBENCH_REV:?set it in .gitlab-ci.yml}"
@@ -24,7 +24,7 @@ nicbench:
     # If you commit what `nicbench baseline` writes, only what is new fails.
     - |
       if [ -f nicbench-baseline.json ]; then set -- --baseline nicbench-baseline.json; fi
-      target/tools/bin/nicbench run . --on model,qemu "$@"
+      target/tools/bin/nicbench run . --on model,qemu --require qemu "$@"
   artifacts:
     when: always
     paths: [nicbench-out]
