@@ -44,6 +44,11 @@ enum Command {
     /// Make one report of a run's partitions, or of several machines' runs
     #[command(after_help = EXIT_STATUS)]
     Merge(commands::merge::Options),
+    /// Save a run's findings, skips and memory, for --baseline to compare later runs with
+    Baseline(commands::baseline::Save),
+    /// Show what is new in a report: a finding, a pass that became a skip, or more memory
+    #[command(after_help = EXIT_STATUS)]
+    Diff(commands::baseline::Diff),
     /// List the drivers, targets and scenarios
     List {
         /// List only these, one name a line
@@ -110,7 +115,7 @@ pub struct Run {
     /// Set a tunable, sysctl or fail point before each mount
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = parse_setting)]
     pub settings: Vec<(String, Value)>,
-    /// The folder for report.json and the logs
+    /// The folder for report.json, report.html, junit.xml and the logs
     #[arg(long, value_name = "DIR", default_value = "nicbench-out")]
     pub out: PathBuf,
     /// How many to run at once [default: the number of cores]
@@ -130,6 +135,9 @@ pub struct Run {
     /// Show a check's findings with your reason, and do not fail on them
     #[arg(long = "allow", value_name = "CHECK=REASON")]
     pub allowances: Vec<Allowance>,
+    /// Fail only on what is new since this baseline or report
+    #[arg(long, value_name = "FILE", value_parser = crate::baseline::parse)]
+    pub baseline: Option<std::sync::Arc<crate::baseline::Baseline>>,
     /// Soak: repeat the run with one seed after another for this long, as in 8h or 90s
     #[arg(long, value_name = "TIME", value_parser = parse_soak)]
     pub duration: Option<Duration>,
@@ -221,6 +229,8 @@ pub fn main(embedded: Embedded) -> ExitCode {
         Command::Man { folder } => commands::manual::man_pages(Cli::command(), &folder),
         Command::Replay(options) => commands::replay::replay(&options, embedded),
         Command::Merge(options) => commands::merge::merge(&options),
+        Command::Baseline(options) => commands::baseline::save(&options),
+        Command::Diff(options) => commands::baseline::diff(&options),
         Command::Init(options) => commands::init(&options, embedded),
         Command::Tool(tool) => tool.run(embedded),
         Command::Explain { check } => commands::explain(check.as_deref()),

@@ -1,18 +1,20 @@
 //! One driver, in one build, on one target, through one scenario.
 
 use std::fs;
+use std::path::Path;
 use std::time::Instant;
 
 use control::Build;
 use control::stack::Request;
 
 use crate::Embedded;
+use crate::baseline::{Baseline, Terms};
 use crate::bench::{Bench, Halt, ask};
 use crate::cli::Run;
 use crate::drivers::Driver;
 use crate::error::{Error, Result, cannot};
 use crate::findings::Findings;
-use crate::report::{Measurements, Outcome, Output, TestResult, text};
+use crate::report::{Measurements, Outcome, Output, TestResult, excerpt, text};
 use crate::scenarios::{Scenario, Session};
 
 use crate::targets::{EmulatorFaults, Guests, Target, Wanted};
@@ -62,24 +64,8 @@ pub struct Finished {
 
 impl Job<'_> {
     pub fn skipped(&self, reason: &str) -> Finished {
-        let result = TestResult {
-            driver: self.driver.info.name.clone(),
-            build: self.build,
-            target: self.target.to_string(),
-            scenario: self.scenario.name.into(),
-            outcome: Outcome::Skip,
-            reason: Some(reason.into()),
-            seconds: 0.0,
-            rounds: 0,
-            failed_rounds: 0,
-            measured: Measurements::default(),
-            findings: Vec::new(),
-            warnings: Vec::new(),
-            allowed: Vec::new(),
-            log: None,
-            capture: None,
-            setup: Default::default(),
-        };
+        let (driver, target) = (&self.driver.info.name, self.target.to_string());
+        let result = TestResult::skipped(driver, self.build, &target, self.scenario.name, reason);
         Finished {
             result,
             usage_error: false,
@@ -117,7 +103,8 @@ impl Job<'_> {
 
         let result = &mut finished.result;
         result.seconds = start.elapsed().as_millis() as f64 / 1000.0;
-        let skipped = result.reason.take().filter(|_| result.findings.is_empty());
+        let mut skipped = result.reason.take();
+        result.measured.also_skipped = skipped.take_if(|_| !result.findings.is_empty());
         result.outcome = match (result.findings.is_empty(), &error, &skipped) {
             (false, ..) => Outcome::Fail,
             (true, Some(_), _) => Outcome::Error,
@@ -126,8 +113,43 @@ impl Job<'_> {
         };
         result.reason = error.as_ref().map(Error::to_string).or(skipped);
         (result.rounds, result.failed_rounds) = (1, u64::from(result.outcome == Outcome::Fail));
+        result.excerpts = excerpt::gather(result, |file| self.source(file, around.embedded));
+        if let Some(baseline) = &around.options.baseline {
+            let terms = Terms {
+                seed: around.options.seed,
+                allowances: &around.options.allowances,
+                reproduce: &|_| self.reproduce_regression(around.options, baseline),
+            };
+            baseline.judge(result, &terms);
+            if result.measured.ended_early {
+                // It may have ended before it came to read a name.
+                finished.unread = Some(Vec::new());
+            }
+        }
         finished.usage_error = matches!(error, Some(Error::Usage(_)));
         finished
+    }
+
+    /// The text of a file that a finding cites, as it was built.
+    fn source(&self, file: &str, embedded: Embedded) -> Option<String> {
+        let module = fs::metadata(self.driver.named_for(self.build)).ok();
+        let built = module
+            .filter(fs::Metadata::is_file)
+            .and_then(|it| it.modified().ok());
+        let users = (!self.driver.is_shipped).then(|| excerpt::read_source(Path::new(file), built));
+        (users.flatten()).or_else(|| Some(String::from_utf8_lossy(embedded.source(file)?).into()))
+    }
+
+    /// Whether a result is of this job.
+    pub fn gave(&self, result: &TestResult) -> bool {
+        (&self.driver.info.name, self.build, self.scenario.name)
+            == (&result.driver, result.build, &result.scenario)
+            && self.target.to_string() == result.target
+    }
+
+    pub fn reproduce_regression(&self, options: &Run, baseline: &Baseline) -> String {
+        let file = text::shell_word(&baseline.name);
+        format!("{} --baseline {file}", self.reproduce(options))
     }
 
     /// Each scenario meets other delays and schedules than the next.
@@ -201,7 +223,9 @@ impl Job<'_> {
             must_stop: around.must_stop,
         };
         let ran = self.scenario.run(&mut session);
-        if ran.is_ok() && session.findings.list.is_empty() {
+        // Under a baseline, a run with findings can pass.
+        let may_pass = around.options.baseline.is_some() && !session.ended_early;
+        if ran.is_ok() && (session.findings.list.is_empty() || may_pass) {
             finished.unread = ask!(session.bench.control, Request::UnreadTunables => Names).ok();
         }
         session.save_history();
@@ -243,7 +267,7 @@ impl Job<'_> {
                 .findings
                 .allowed
                 .last()
-                .filter(|_| session.ended_early)?;
+                .filter(|_| session.ended_early && session.findings.list.is_empty())?;
             Some(format!(
                 "it ended early at {}, which is allowed",
                 cause.finding.check
@@ -252,6 +276,7 @@ impl Job<'_> {
         finished.result.warnings = session.findings.warnings;
         finished.result.allowed = session.findings.allowed;
         finished.result.measured = session.measured;
+        finished.result.measured.ended_early = session.ended_early;
         finished.result.findings = session.findings.list;
         concluded
             .and(ran)

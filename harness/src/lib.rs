@@ -3,6 +3,7 @@
 //! The harness judges a driver from outside its process, through three handles: control, wire and rig.
 
 mod allow;
+mod baseline;
 mod bench;
 mod checks;
 mod cli;

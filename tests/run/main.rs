@@ -3,16 +3,22 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+#[path = "../live_support/mod.rs"]
+mod live_support;
+
 mod allow;
+mod baselines;
 mod contract;
 mod demands;
 mod faults;
 mod inputs;
 mod lab;
 mod machine;
+mod markup;
 mod memory;
 mod monitors;
 mod nvm;
 mod partitions;
+mod reports;
 mod soak;
 mod twins;

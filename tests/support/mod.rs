@@ -23,6 +23,8 @@ pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub fn nicbench(words: &str) -> Command {
     let mut command = Command::new(PROGRAM);
     command.args(words.split_whitespace());
+    // Planted faults must not become annotations on this project.
+    command.env_remove("GITHUB_ACTIONS");
     command.current_dir(ROOT).stdin(Stdio::null());
     command
 }
@@ -92,9 +94,14 @@ impl Ran {
         verdicts.map(|words| words.join(" ")).collect()
     }
 
+    /// A file in its output folder.
+    pub fn file(&self, name: &str) -> String {
+        read(self.out.path().join(name))
+    }
+
     /// A result's log file.
     pub fn log(&self, result: &Value) -> String {
-        read(self.out.path().join(text(&result["log"])))
+        self.file(text(&result["log"]))
     }
 }
 

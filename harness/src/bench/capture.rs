@@ -89,7 +89,7 @@ impl Capture {
         let index = last(&|record| *record.bytes == *frame)
             .or_else(|| last(&|record| matches!(record.tap, Tap::WireIn | Tap::StackOut)));
         if let Some(index) = index {
-            self.records[index].comment = Some(comment.into());
+            self.records[index].comment = Some(crate::report::text::plain(comment));
         }
     }
 

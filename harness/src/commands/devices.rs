@@ -81,7 +81,7 @@ pub fn driver_for<'a>(function: &Function, drivers: &'a [Driver]) -> Option<&'a 
 
 pub fn print_json(key: &str, list: &impl Serialize) {
     let document = serde_json::json!({ "format": JSON_FORMAT, key: list });
-    text::print(&format!("{document:#}\n"));
+    text::print(&text::json(&format!("{document:#}\n")));
 }
 
 fn row(device: &Device) -> [String; 8] {

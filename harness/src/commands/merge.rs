@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::error::{Error, Result, Status, cannot};
-use crate::report::verdict::{self, Demands};
+use crate::report::verdict::{Demands, Verdict};
 use crate::report::{Output, Report, Stored, TestResult};
 
 #[derive(Args)]
@@ -17,7 +17,7 @@ pub struct Options {
     /// A run's --out folder, or its report.json
     #[arg(value_name = "REPORT", required = true)]
     reports: Vec<PathBuf>,
-    /// The folder for the merged report.json and the logs
+    /// The folder for the merged report.json, report.html, junit.xml and the logs
     #[arg(long, value_name = "DIR", default_value = "nicbench-out")]
     out: PathBuf,
     #[command(flatten)]
@@ -72,15 +72,10 @@ pub fn merge(options: &Options) -> Result<Status> {
     json["partition"] = Value::Null;
     json["notes"] = notes.into();
     json["results"] = results.into_iter().map(|(_, result)| result).collect();
+    let mut targets = parts[0].report.targets.clone();
+    targets.retain(|it| parts.iter().all(|part| part.report.targets.contains(it)));
+    json["targets"] = targets.into();
     let report = Report::deserialize(&json).map_err(cannot("merge the reports"))?;
-    let (demands, written) = (&options.demands, output.write_report(&json));
-    let status = verdict::announce(
-        &report,
-        demands,
-        shortfalls(&parts, demands),
-        &output,
-        written,
-    )?;
     let unread = || {
         parts
             .iter()
@@ -88,7 +83,13 @@ pub fn merge(options: &Options) -> Result<Status> {
             .map(|it| &it.unread)
     };
     let everywhere = |name: &&String| unread().all(|names| names.contains(name));
-    verdict::unless_misspelt(status, unread().flatten().find(everywhere))
+    Verdict::of(
+        &report,
+        &options.demands,
+        shortfalls(&parts, &options.demands),
+    )
+    .unless_misspelt(unread().flatten().find(everywhere))
+    .announce(&report, &output, output.write_report(&json))
 }
 
 fn check_that_they_fit(parts: &[Stored], out: &Path) -> Result<()> {
@@ -238,8 +239,8 @@ impl Files<'_> {
 
 /// The files in `logs/` that a result names, in its keys or at the end of a note.
 fn files_of(result: &Value) -> BTreeSet<String> {
-    let findings = result["findings"].as_array().into_iter().flatten();
-    let notes = findings
+    let lists = ["findings", "known"].map(|key| result[key].as_array());
+    let notes = (lists.into_iter().flatten().flatten())
         .flat_map(|finding| finding["notes"].as_array())
         .flatten();
     let texts = [&result["log"], &result["capture"]]

@@ -1,5 +1,6 @@
 //! The subcommands.
 
+pub mod baseline;
 pub mod bind;
 pub mod build;
 pub mod devices;

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-const PAGES: [&str; 8] = [
+const PAGES: [&str; 9] = [
     include_str!("chip.toml"),
     include_str!("dma.toml"),
     include_str!("driver.toml"),
@@ -18,6 +18,7 @@ const PAGES: [&str; 8] = [
     include_str!("locks.toml"),
     include_str!("memory.toml"),
     include_str!("random.toml"),
+    include_str!("regression.toml"),
 ];
 
 /// A name that is less like any check's than this gets no suggestion.

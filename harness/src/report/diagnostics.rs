@@ -5,24 +5,54 @@ use std::fmt::Write;
 use control::Build;
 
 use super::summary::{distinct, grouped, list};
-use super::text::{Level, cause, one_line, render_evidence, render_notes, subject};
+use super::text::{Level, cause, evidence, one_line, render_evidence, render_notes, subject};
 use super::{Finding, Report, TestResult};
 use crate::checks::causes::{explains, roots};
 
 /// A finding in one result.
 #[derive(Clone, Copy)]
-struct Sighting<'r> {
-    finding: &'r Finding,
-    result: &'r TestResult,
+pub struct Sighting<'r> {
+    pub finding: &'r Finding,
+    pub result: &'r TestResult,
     /// The user's, if it is allowed.
-    reason: Option<&'r String>,
+    pub reason: Option<&'r String>,
 }
 
-/// Errors come first, then warnings, then what is allowed.
+/// A finding with each result that has it, and the same for each finding that follows from it.
+pub struct Cause<'r> {
+    pub level: Level,
+    pub seen: Vec<Sighting<'r>>,
+    pub effects: Vec<Vec<Sighting<'r>>>,
+}
+
+impl Cause<'_> {
+    pub fn render(&self) -> String {
+        let finding = self.seen[0].finding;
+        // What is known must not crowd out what is new.
+        if self.level == Level::Known {
+            let site = finding.places.get(..1).unwrap_or_default();
+            return evidence(self.level, &finding.check, &finding.message, site) + "\n";
+        }
+        let effects = Vec::from_iter(self.effects.iter().map(|seen| seen[0]));
+        render_one(self.level, &self.seen, &effects)
+    }
+}
+
 pub fn render(report: &Report) -> String {
-    let mut levels = [Level::Error, Level::Warning, Level::Allowed].map(|it| (it, Vec::new()));
-    for result in &report.results {
-        let [(_, errors), (_, warnings), (_, allowed)] = &mut levels;
+    causes(&report.results).iter().map(Cause::render).collect()
+}
+
+pub fn render_result(result: &TestResult) -> String {
+    let causes = causes(std::slice::from_ref(result));
+    causes.iter().map(Cause::render).collect()
+}
+
+/// Errors come first, then warnings, then what is allowed, and what is known.
+pub fn causes(results: &[TestResult]) -> Vec<Cause<'_>> {
+    let levels = [Level::Error, Level::Warning, Level::Allowed, Level::Known];
+    let mut levels = levels.map(|it| (it, Vec::new()));
+    for result in results {
+        let [(_, errors), (_, warnings), (_, allowed), (_, known)] = &mut levels;
         let seen = |finding, reason| Sighting {
             finding,
             result,
@@ -30,13 +60,17 @@ pub fn render(report: &Report) -> String {
         };
         errors.extend(result.findings.iter().map(|it| seen(it, None)));
         warnings.extend(result.warnings.iter().map(|it| seen(it, None)));
+        known.extend(result.known.iter().map(|it| seen(it, None)));
         let excused = result.allowed.iter();
         allowed.extend(excused.map(|it| seen(&it.finding, Some(&it.reason))));
     }
-    levels.map(|(level, all)| render_level(level, all)).concat()
+    let levels = levels.into_iter();
+    levels
+        .flat_map(|(level, all)| causes_at(level, all))
+        .collect()
 }
 
-fn render_level(level: Level, all: Vec<Sighting<'_>>) -> String {
+fn causes_at(level: Level, all: Vec<Sighting<'_>>) -> Vec<Cause<'_>> {
     let keyed = all.into_iter().map(|seen| {
         let place = seen.finding.site.as_ref().unwrap_or(&seen.finding.message);
         ((&seen.finding.check, place), seen)
@@ -45,13 +79,16 @@ fn render_level(level: Level, all: Vec<Sighting<'_>>) -> String {
     // Diag names a cause where standard may show only its symptom.
     groups.sort_by_key(|seen| seen.iter().all(|it| it.result.build == Build::Standard));
     let roots = roots(&groups, |cause, effect| leads_to(cause, effect));
-    let render = |cause: usize| {
+    let gather = |cause: usize| {
         let effects = (0..roots.len()).filter(|&it| it != cause && roots[it] == cause);
-        let effects = Vec::from_iter(effects.map(|it| groups[it][0]));
-        render_one(level, &groups[cause], &effects)
+        Cause {
+            level,
+            seen: groups[cause].clone(),
+            effects: effects.map(|it| groups[it].clone()).collect(),
+        }
     };
     let causes = (0..roots.len()).filter(|&it| roots[it] == it);
-    causes.map(render).collect()
+    causes.map(gather).collect()
 }
 
 /// One finding explains another only if it was seen in each scenario that showed the other.

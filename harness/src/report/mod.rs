@@ -1,31 +1,37 @@
-//! `report.json`, and the folder that it is written to.
+//! A run's report: what `report.json` holds, and each form in which it is shown.
 
 mod diagnostics;
+pub mod excerpt;
+mod github;
+mod html;
+mod junit;
+mod output;
 mod partition;
+pub mod series;
 mod stored;
 pub mod summary;
 pub mod text;
 pub mod verdict;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
 
 use control::Build;
 use control::census::Usage;
 use serde::{Deserialize, Serialize};
 
+use self::excerpt::Excerpt;
+pub use self::output::{Output, replace_file};
 pub use self::partition::{Partition, Share};
-pub use self::stored::Stored;
-use crate::error::{Error, Result, cannot};
+pub use self::series::LockTimes;
+pub use self::stored::{Stored, check_format, read_json};
 
 /// Raised only by a change that is more than a new key.
 pub const FORMAT: u32 = 1;
 
+/// How the reason begins for what a run did not get to.
+pub const NOT_RUN: &str = "not run";
+
 const REPORT: &str = "report.json";
-const PREVIOUS_REPORT: &str = "report.previous.json";
 const UNWATCHED: &str = "registers and descriptors went unchecked, because the chip has no monitor";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +43,11 @@ pub struct Report {
     pub partition: Option<Partition>,
     /// What `--on auto` could not use, and why.
     pub notes: Vec<String>,
+    /// The models and guests that `--on` stood for, whether or not they had a job.
+    #[serde(default)]
+    pub targets: Vec<String>,
+    /// The file that it was judged against.
+    pub baseline: Option<String>,
     pub results: Vec<TestResult>,
 }
 
@@ -72,15 +83,63 @@ pub struct TestResult {
     pub measured: Measurements,
     pub findings: Vec<Finding>,
     /// Of rules that are too weakly proved to fail a driver.
+    #[serde(default)]
     pub warnings: Vec<Finding>,
     /// What `--allow` excused.
+    #[serde(default)]
     pub allowed: Vec<Allowed>,
+    /// What the baseline has too.
+    #[serde(default)]
+    pub known: Vec<Finding>,
+    /// The source around the places of all those, by site.
+    #[serde(default)]
+    pub excerpts: BTreeMap<String, Excerpt>,
     /// Relative to the report.
     pub log: Option<String>,
     /// The pcapng file of a failure, likewise.
     pub capture: Option<String>,
     /// What it was measured on, where the target's name does not say.
     pub setup: serde_json::Map<String, serde_json::Value>,
+}
+
+impl TestResult {
+    pub fn skipped(driver: &str, build: Build, target: &str, scenario: &str, reason: &str) -> Self {
+        Self {
+            driver: driver.into(),
+            build,
+            target: target.into(),
+            scenario: scenario.into(),
+            outcome: Outcome::Skip,
+            reason: Some(reason.into()),
+            seconds: 0.0,
+            rounds: 0,
+            failed_rounds: 0,
+            measured: Measurements::default(),
+            findings: Vec::new(),
+            warnings: Vec::new(),
+            allowed: Vec::new(),
+            known: Vec::new(),
+            excerpts: BTreeMap::new(),
+            log: None,
+            capture: None,
+            setup: Default::default(),
+        }
+    }
+
+    /// Its reason, and whether that is one for a skip or for an error. A failure can have either.
+    pub fn gap(&self) -> Option<(Outcome, &String)> {
+        let is_regression = self.findings.iter().any(crate::baseline::is_regression);
+        let kind = match self.outcome == Outcome::Skip || is_regression {
+            true => Outcome::Skip,
+            false => Outcome::Error,
+        };
+        let skip = self
+            .measured
+            .also_skipped
+            .as_ref()
+            .map(|why| (Outcome::Skip, why));
+        self.reason.as_ref().map(|why| (kind, why)).or(skip)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -104,6 +163,16 @@ pub struct Measurements {
     pub monitor: Option<String>,
     /// The parts of the scenario that did not run, though others did.
     pub skipped_cases: Vec<SkippedCase>,
+    /// Why the scenario was skipped, if it had a finding all the same, as from the unmount.
+    pub also_skipped: Option<String>,
+    /// A finding kept some of the scenario from running.
+    #[serde(default)]
+    pub ended_early: bool,
+    /// The case in which it did, if it was in one.
+    pub ended_in: Option<String>,
+    /// By name.
+    #[serde(default)]
+    pub locks: BTreeMap<String, LockTimes>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -159,6 +228,8 @@ pub struct Memory {
     pub mounted: BTreeMap<String, Usage>,
     /// Each from the first cycle that left it behind.
     pub unmounted: BTreeMap<String, Usage>,
+    #[serde(default)]
+    pub by_cycle: Vec<series::CycleMemory>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -219,62 +290,4 @@ impl AsMut<Finding> for Allowed {
 pub struct Place {
     pub site: String,
     pub label: String,
-}
-
-/// The folder that a run writes to.
-pub struct Output(PathBuf);
-
-impl Output {
-    /// Makes the folder, and proves that it can be written before any time is spent.
-    pub fn create(folder: &Path) -> Result<Self> {
-        let output = Self::with_subfolder(folder, "logs")?;
-        Self::set_report_aside(folder);
-        Ok(output)
-    }
-
-    /// A folder for other files than a report.
-    pub fn for_files(folder: &Path) -> Result<Self> {
-        Self::with_subfolder(folder, "")
-    }
-
-    fn with_subfolder(folder: &Path, inner: &str) -> Result<Self> {
-        let made =
-            fs::create_dir_all(folder.join(inner)).and_then(|()| tempfile::tempfile_in(folder));
-        made.map_err(|cause| {
-            Error::Usage(format!(
-                "cannot write to {}: {cause}; name another folder with --out",
-                folder.display()
-            ))
-        })?;
-        Ok(Self(folder.into()))
-    }
-
-    /// An earlier verdict must not pass for that of a run that ends early. Any trouble with the file
-    /// shows when the new one is written.
-    pub fn set_report_aside(folder: &Path) {
-        let _ = fs::rename(folder.join(REPORT), folder.join(PREVIOUS_REPORT));
-    }
-
-    pub fn path(&self, name: &str) -> PathBuf {
-        self.0.join(name)
-    }
-
-    /// Replaces a file whole, or leaves it as it was.
-    pub fn write(&self, name: &str, contents: &[u8]) -> Result<()> {
-        let path = self.path(name);
-        let replace = || {
-            let readable = fs::Permissions::from_mode(0o666);
-            let mut file = tempfile::Builder::new()
-                .permissions(readable)
-                .tempfile_in(&self.0)?;
-            file.write_all(contents)?;
-            file.persist(&path).map(drop).map_err(std::io::Error::from)
-        };
-        replace().map_err(cannot(format_args!("write {}", path.display())))
-    }
-
-    pub fn write_report(&self, report: &impl Serialize) -> Result<()> {
-        let json = serde_json::to_string_pretty(report).map_err(cannot("encode the report"))?;
-        self.write(REPORT, (json + "\n").as_bytes())
-    }
 }

@@ -4,11 +4,13 @@ use std::fmt::Write;
 
 use super::text::{BOLD, YELLOW, columns, inline, one_line, subject, verdict};
 use super::{Outcome, Report, TestResult};
+use crate::checks::counted;
 
 /// A list names this many, and counts the rest. The report has them all.
 const NAMES_SHOWN: usize = 6;
 
-const OUTCOMES: [Outcome; 4] = [Outcome::Pass, Outcome::Fail, Outcome::Skip, Outcome::Error];
+pub(super) const OUTCOMES: [Outcome; 4] =
+    [Outcome::Pass, Outcome::Fail, Outcome::Skip, Outcome::Error];
 
 /// Values under their keys, in the order in which the keys first came.
 pub(super) fn grouped<K: PartialEq, V>(
@@ -24,7 +26,7 @@ pub(super) fn grouped<K: PartialEq, V>(
     groups
 }
 
-pub(super) fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
+pub fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
     let groups = grouped(names.into_iter().map(|name| (name, ())));
     groups.into_iter().map(|(name, _)| name).collect()
 }
@@ -38,7 +40,41 @@ pub(super) fn list(names: &[String]) -> String {
 
 /// The findings, the table, the reasons for what was not judged, and the totals.
 pub fn render(report: &Report) -> String {
-    let mut text = super::diagnostics::render(report) + &table(report) + "\n" + &reasons(report);
+    let unjudged = unjudged(report).map(|why| format!("{YELLOW}warning{YELLOW:#}: {why}\n"));
+    format!(
+        "{}{}\n{}{}{}{}\n",
+        super::diagnostics::render(report),
+        table(report),
+        reasons(report),
+        render_notes(report),
+        unjudged.unwrap_or_default(),
+        totals(report)
+    )
+}
+
+/// A baseline lets a run pass that has judged little. Each output says so where the verdict is.
+pub(super) fn unjudged(report: &Report) -> Option<String> {
+    let is_cut = |it: &&TestResult| {
+        it.findings.iter().all(crate::baseline::is_regression)
+            && !it.known.is_empty()
+            && it.measured.ended_early
+    };
+    let cut = report.results.iter().filter(is_cut).count();
+    (cut > 0).then(|| {
+        format!(
+            "a known finding ended {cut} of {} early, so a new fault may hide in the rest of them",
+            counted(report.results.len(), "scenario")
+        )
+    })
+}
+
+pub(super) fn render_notes(report: &Report) -> String {
+    let line = |note: &String| format!("{YELLOW}note{YELLOW:#}: {}\n", inline(note));
+    notes(report).iter().map(line).collect()
+}
+
+/// The report's own notes, and what else limits its verdict.
+pub(super) fn notes(report: &Report) -> Vec<String> {
     let is_virtual = |result: &&TestResult| result.setup.get("virtual") == Some(&true.into());
     let guests = distinct(
         report
@@ -54,17 +90,20 @@ pub fn render(report: &Report) -> String {
             "only the diag build checks barriers, syncs, overflows, use after free and locks"
                 .to_owned()
         });
-    for note in report
-        .notes
-        .iter()
-        .cloned()
-        .chain(report.unchecked())
-        .chain(standard)
-        .chain(guests)
-    {
-        let _ = writeln!(text, "{YELLOW}note{YELLOW:#}: {}", inline(&note));
-    }
+    let own = report.notes.iter().cloned().chain(report.unchecked());
+    own.chain(standard).chain(guests).collect()
+}
+
+pub(super) fn totals(report: &Report) -> String {
     let [passed, failed, skipped, errors] = OUTCOMES.map(|it| count(&report.results, it));
+    format!(
+        "{passed} passed, {failed} failed, {skipped} skipped, {errors} could not be judged ({})",
+        circumstances(report)
+    )
+}
+
+/// As in "seed 1, 20 rounds".
+pub(super) fn circumstances(report: &Report) -> String {
     let share = report
         .partition
         .as_ref()
@@ -73,15 +112,18 @@ pub fn render(report: &Report) -> String {
     let rounds = rounds
         .filter(|&most| most > 1)
         .map(|most| format!(", {most} rounds"));
-    text + &format!(
-        "{passed} passed, {failed} failed, {skipped} skipped, {errors} could not be judged (seed {}{}{})\n",
+    format!(
+        "seed {}{}{}",
         report.seed,
         share.unwrap_or_default(),
         rounds.unwrap_or_default(),
     )
 }
 
-fn count<'r>(results: impl IntoIterator<Item = &'r TestResult>, outcome: Outcome) -> usize {
+pub(super) fn count<'r>(
+    results: impl IntoIterator<Item = &'r TestResult>,
+    outcome: Outcome,
+) -> usize {
     results
         .into_iter()
         .filter(|it| it.outcome == outcome)
@@ -122,32 +164,47 @@ fn table(report: &Report) -> String {
     columns(&rows)
 }
 
-/// Each reason for a skip or an error once, with what it applies to.
-fn reasons(report: &Report) -> String {
+/// A reason for skips or for errors, with what it applies to.
+pub(super) struct Gap<'r> {
+    pub outcome: Outcome,
+    pub reason: &'r String,
+    pub results: Vec<&'r TestResult>,
+    /// Scenarios and cases, with the drivers and targets on which just those were hit.
+    pub scope: Vec<(Vec<String>, Vec<String>)>,
+}
+
+pub(super) fn reasons(report: &Report) -> String {
+    let mut text = String::new();
+    for gap in gaps(report) {
+        let _ = writeln!(text, "{}: {}", verdict(gap.outcome), inline(gap.reason));
+        for (names, places) in gap.scope {
+            let line = format!("{}: {}", places.join(", "), list(&names));
+            let _ = writeln!(text, "      {}", one_line(&line));
+        }
+    }
+    text
+}
+
+/// Each reason once.
+pub(super) fn gaps(report: &Report) -> Vec<Gap<'_>> {
     let all = report.results.iter().flat_map(|result| {
-        let outcome = if result.outcome == Outcome::Skip {
-            Outcome::Skip
-        } else {
-            Outcome::Error
-        };
         let whole = result
-            .reason
-            .iter()
-            .map(move |why| ((outcome, why), (result, result.scenario.clone())));
+            .gap()
+            .map(|gap| (gap, (result, result.scenario.clone())));
         let cases = result.measured.skipped_cases.iter().map(move |it| {
             (
                 (Outcome::Skip, &it.reason),
                 (result, format!("{}:{}", result.scenario, it.case)),
             )
         });
-        whole.chain(cases)
+        whole.into_iter().chain(cases)
     });
     let mut groups = grouped(all);
     // Errors come last, where the eye lands.
     groups.sort_by_key(|((outcome, _), _)| *outcome == Outcome::Error);
-    let mut text = String::new();
-    for ((outcome, why), hits) in groups {
-        let _ = writeln!(text, "{}: {}", verdict(outcome), inline(why));
+    let mut gaps = Vec::new();
+    for ((outcome, reason), hits) in groups {
+        let results = hits.iter().map(|(result, _)| *result).collect();
         let by_place = grouped(
             hits.into_iter()
                 .map(|(result, name)| ((&result.driver, &result.target), (result, name))),
@@ -163,13 +220,12 @@ fn reasons(report: &Report) -> String {
             };
             (distinct(hits.into_iter().map(|(_, name)| name)), place)
         });
-        for (names, places) in grouped(lines) {
-            let _ = writeln!(
-                text,
-                "      {}",
-                one_line(&format!("{}: {}", places.join(", "), list(&names)))
-            );
-        }
+        gaps.push(Gap {
+            outcome,
+            reason,
+            results,
+            scope: grouped(lines),
+        });
     }
-    text
+    gaps
 }

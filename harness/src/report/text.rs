@@ -13,17 +13,51 @@ const GREEN: Style = AnsiColor::Green.on_default().bold();
 pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 const BLUE: Style = AnsiColor::Blue.on_default().bold();
 
-/// Text from a driver or a user, with each control character but the newline spelt out.
-pub fn plain(text: &str) -> String {
-    let reorders = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let spell = |c: char| {
-        if c != '\n' && (c.is_control() || reorders(c)) {
-            c.escape_default().to_string()
-        } else {
-            c.to_string()
+/// Whether a character acts on a terminal or on the order of text, cannot be seen, or cannot be in XML.
+fn is_hidden(c: char) -> bool {
+    c != '\n' && c.is_control()
+        || matches!(c, '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}')
+        || matches!(
+            c,
+            '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+}
+
+fn spell_hidden(text: &str, spell: fn(char) -> String) -> String {
+    let mut spelt = String::with_capacity(text.len());
+    for c in text.chars() {
+        match is_hidden(c) {
+            true => spelt += &spell(c),
+            false => spelt.push(c),
         }
+    }
+    spelt
+}
+
+/// Text from a driver or a user, with each control character but the newline spelt out.
+pub fn visible(text: &str) -> String {
+    spell_hidden(text, |c| c.escape_default().to_string())
+}
+
+/// As [`visible`], and with nothing that GitHub's runner obeys: that takes `::` at the start of a
+/// line, and `##[` anywhere in one.
+pub fn plain(text: &str) -> String {
+    let defuse = |line: &str| match line.trim_start().starts_with("::") {
+        true => line.replacen(':', "\\u{3a}", 1),
+        false => line.into(),
     };
-    text.chars().map(spell).collect()
+    let text = visible(text).replace("##[", "##\\u{5b}");
+    text.split_inclusive('\n').map(defuse).collect()
+}
+
+/// The same JSON, as safe to print as [`plain`] text.
+pub fn json(json: &str) -> String {
+    spell_hidden(json, |c| format!("\\u{:04x}", u32::from(c))).replace("##[", "##\\u005b")
+}
+
+/// What was rendered for a terminal, without its colours.
+pub(super) fn unstyled(text: &str) -> String {
+    anstream::adapter::strip_str(text).to_string()
 }
 
 /// As [`plain`], with the newline spelt out too.
@@ -70,12 +104,7 @@ pub fn print_error(message: &str) {
 
 /// Rows with their columns lined up.
 pub fn columns<const N: usize>(rows: &[[String; N]]) -> String {
-    let width = |cell: &str| {
-        anstream::adapter::strip_str(cell)
-            .to_string()
-            .chars()
-            .count()
-    };
+    let width = |cell: &str| unstyled(cell).chars().count();
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter()
             .map(|row| width(&row[column]))
@@ -133,11 +162,24 @@ pub fn round_line(round: u64, seed: u64, failures: usize) -> String {
 }
 
 /// What a finding does to the verdict.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Level {
     Error,
     Warning,
     Allowed,
+    /// The baseline has it.
+    Known,
+}
+
+impl Level {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Allowed => "allowed",
+            Self::Known => "known",
+        }
+    }
 }
 
 /// A finding's rule, message, places and notes.
@@ -156,12 +198,9 @@ pub(super) fn render_notes(notes: &[String]) -> String {
     notes.iter().map(line).collect()
 }
 
-fn evidence(level: Level, check: &str, message: &str, places: &[Place]) -> String {
-    let (style, word) = match level {
-        Level::Error => (RED, "error"),
-        Level::Warning => (YELLOW, "warning"),
-        Level::Allowed => (YELLOW, "allowed"),
-    };
+pub(super) fn evidence(level: Level, check: &str, message: &str, places: &[Place]) -> String {
+    let style = if level == Level::Error { RED } else { YELLOW };
+    let word = level.word();
     let mut text = format!(
         "{style}{word}[{}]{style:#}{BOLD}: {}{BOLD:#}\n",
         one_line(check),
@@ -203,7 +242,23 @@ pub fn render_trace(events: &[control::journal::Event<'_>]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::inline;
+    use super::{inline, json, plain};
+
+    #[test]
+    fn a_drivers_text_cannot_command_a_ci_runner() {
+        assert_eq!(
+            plain("a::b\n ::stop-commands::x ##[error]"),
+            "a::b\n \\u{3a}:stop-commands::x ##\\u{5b}error]"
+        );
+    }
+
+    #[test]
+    fn json_keeps_its_meaning() {
+        let value = serde_json::json!(["\\\u{9b}2J\x7f\u{202e} ###[group]"]);
+        let safe = json(&value.to_string());
+        assert_eq!(plain(&safe), safe);
+        assert_eq!(safe.parse::<serde_json::Value>().unwrap(), value);
+    }
 
     #[test]
     fn a_drivers_text_cannot_command_the_terminal_or_forge_a_line() {

@@ -4,8 +4,10 @@ use std::collections::BTreeSet;
 
 use clap::{Args, ValueEnum};
 
-use super::{Outcome, Output, Report, text};
-use crate::error::{Error, Result, Status};
+use super::text::{self, Level};
+use super::{Outcome, Output, Report};
+use crate::checks::counted;
+use crate::error::{Result, Status};
 
 #[derive(Args, Clone)]
 pub struct Demands {
@@ -43,37 +45,103 @@ impl Requirement {
     }
 }
 
-/// Prints a report and its verdict, and gives the status. `shortfalls` are those that the
-/// caller knows of, and `written` is how saving it went.
-pub fn announce(
-    report: &Report,
-    demands: &Demands,
-    mut shortfalls: Vec<String>,
-    output: &Output,
-    written: Result<()>,
-) -> Result<Status> {
-    shortfalls.extend(shortfalls_of(report, demands));
-    let any = |outcome| report.results.iter().any(|it| it.outcome == outcome);
-    let status = if any(Outcome::Fail) {
-        Status::Findings
-    } else if any(Outcome::Error) || !any(Outcome::Pass) || !shortfalls.is_empty() {
-        Status::CouldNotJudge
-    } else {
-        Status::Passed
-    };
-    text::print(&super::summary::render(report));
-    print_replays(report, output);
-    shortfalls.iter().for_each(|why| text::print_error(why));
-    match written {
-        // Findings outrank all else.
-        Err(error) if status == Status::Findings => text::print_error(&error.to_string()),
-        Err(error) => return Err(error),
-        Ok(()) => {
-            let path = output.path(super::REPORT).display().to_string();
-            text::print(&format!("report: {}\n", text::plain(&path)));
+/// What a report comes to.
+pub struct Verdict {
+    pub status: Status,
+    /// Why it is no pass, whatever its results are.
+    pub shortfalls: Vec<String>,
+}
+
+impl Verdict {
+    /// `shortfalls` are those that the caller knows of.
+    pub fn of(report: &Report, demands: &Demands, mut shortfalls: Vec<String>) -> Self {
+        shortfalls.extend(shortfalls_of(report, demands));
+        let any = |outcome| report.results.iter().any(|it| it.outcome == outcome);
+        if shortfalls.is_empty() && !any(Outcome::Error) && !report.results.iter().any(is_judged) {
+            shortfalls.push("nothing was judged, because all was skipped".into());
+        }
+        let status = if any(Outcome::Fail) {
+            Status::Findings
+        } else if any(Outcome::Error) || !shortfalls.is_empty() {
+            Status::CouldNotJudge
+        } else {
+            Status::Passed
+        };
+        Self { status, shortfalls }
+    }
+
+    /// A run that passed did not test what was meant if nothing read a name from `--set`.
+    pub fn unless_misspelt(mut self, unread: Option<&String>) -> Self {
+        if let (Status::Passed, Some(name)) = (self.status, unread) {
+            self.status = Status::Usage;
+            self.shortfalls.push(format!(
+                "--set {name}: no driver or stack read that name; check its spelling"
+            ));
+        }
+        self
+    }
+
+    /// In a few words, none of them a driver's.
+    pub(super) fn headline(&self, report: &Report) -> String {
+        let causes = super::diagnostics::causes(&report.results);
+        let count = |level| causes.iter().filter(|it| it.level == level).count();
+        match (self.status, report.baseline.is_some()) {
+            (Status::Findings, false) => counted(count(Level::Error), "finding"),
+            (Status::Findings, true) => counted(count(Level::Error), "new finding"),
+            (Status::Passed, _) if count(Level::Known) > 0 => {
+                format!(
+                    "nothing new, and {}",
+                    counted(count(Level::Known), "known finding")
+                )
+            }
+            (Status::Passed, _) => "passed".into(),
+            _ if !report.complete => "not finished".into(),
+            _ => "could not be judged".into(),
         }
     }
-    Ok(status)
+
+    /// Prints the report, also for GitHub Actions if it runs there.
+    pub fn tell(&self, report: &Report) {
+        text::print(&super::summary::render(report));
+        if let Some(file) = &report.baseline {
+            let line = format!("against {file}: {}", self.headline(report));
+            text::print(&(text::one_line(&line) + "\n"));
+        }
+        self.shortfalls
+            .iter()
+            .for_each(|why| text::print_error(why));
+        super::github::publish(report, self);
+    }
+
+    /// Tells it, and writes the report's other forms. `written` is how saving the report went.
+    pub fn announce(
+        &self,
+        report: &Report,
+        output: &Output,
+        written: Result<()>,
+    ) -> Result<Status> {
+        let written = written.and(output.write_views(report, self));
+        self.tell(report);
+        print_replays(report, output);
+        match written {
+            // Findings outrank all else.
+            Err(error) if self.status == Status::Findings => text::print_error(&error.to_string()),
+            Err(error) => return Err(error),
+            Ok(()) => {
+                for (label, name) in [("page", super::output::PAGE), ("report", super::REPORT)] {
+                    let path = output.path(name).display().to_string();
+                    text::print(&format!("{label}: {}\n", text::plain(&path)));
+                }
+            }
+        }
+        Ok(self.status)
+    }
+}
+
+/// Meeting a known finding is a verdict too, even if it ends the scenario.
+fn is_judged(result: &super::TestResult) -> bool {
+    matches!(result.outcome, Outcome::Pass | Outcome::Fail)
+        || !result.known.is_empty() && result.measured.also_skipped.is_none()
 }
 
 /// The command for each finding that was first seen by `random`.
@@ -85,16 +153,6 @@ fn print_replays(report: &Report, output: &Output) {
         let file = text::shell_word(&text::path_word(&output.path(&saved.file)));
         let line = text::one_line(&format!("replay: nicbench replay {file} {}", saved.options));
         text::print(&format!("{}\n", line.trim_end()));
-    }
-}
-
-/// A run that passed did not test what was meant if nothing read a name from `--set`.
-pub fn unless_misspelt(status: Status, unread: Option<&String>) -> Result<Status> {
-    match (status, unread) {
-        (Status::Passed, Some(name)) => Err(Error::Usage(format!(
-            "--set {name}: no driver or stack read that name; check its spelling"
-        ))),
-        _ => Ok(status),
     }
 }
 
@@ -111,12 +169,7 @@ fn shortfalls_of(report: &Report, demands: &Demands) -> Vec<String> {
                 .iter()
                 .filter(|it| requirement.is_met_by(&it.target))
         };
-        let is_judged = |outcome| matches!(outcome, Outcome::Pass | Outcome::Fail);
-        let judged = BTreeSet::from_iter(
-            there()
-                .filter(|it| is_judged(it.outcome))
-                .map(|it| &it.driver),
-        );
+        let judged = BTreeSet::from_iter(there().filter(|it| is_judged(it)).map(|it| &it.driver));
         // A small share may hold nothing of a driver but skips.
         let was_due = |it: &super::TestResult| {
             let is_foreign = it.reason.as_ref().is_some_and(|why| why.contains(MISMATCH));

@@ -6,13 +6,14 @@ use control::census::Census;
 use control::port::{Interface, PortRequest, RingShape};
 use control::stack::Request;
 
-use super::Session;
 use super::exchange::Exchange;
 use super::tuning::{Interrupts, Tuning, fewest_rx_slots};
+use super::{Session, lock_times};
 use crate::bench::{Halt, Step};
-use crate::checks::memory;
+use crate::checks::{leaks, memory};
 use crate::error::Result;
 use crate::report::SkippedCase;
+use crate::report::series::bytes_of;
 
 /// Why the last cycles were skipped.
 pub const CUT_SHORT: &str = "not run, because --duration was up or the run was interrupted";
@@ -95,7 +96,9 @@ struct Cycles<'s, 'a> {
 }
 
 pub fn run(session: &mut Session<'_>) -> Result<()> {
-    let (total, fail_fast) = (session.options.cycles, session.options.fail_fast);
+    let total = session.options.cycles;
+    // Whether a finding is new shows only at the end.
+    let fail_fast = session.options.fail_fast && session.options.baseline.is_none();
     let mut cycles = Cycles {
         session,
         limits: None,
@@ -124,6 +127,7 @@ pub fn run(session: &mut Session<'_>) -> Result<()> {
         needs_stack = cycles.session.findings.seen() > seen;
         let has_failed = !cycles.session.findings.list.is_empty();
         if needs_stack && (fail_fast && has_failed || cycles.cannot_go_on) {
+            cycles.session.ended_early |= cycles.cannot_go_on || number < total;
             break;
         }
         if number < total && (cycles.session.must_stop)() {
@@ -147,6 +151,11 @@ impl Cycles<'_, '_> {
             self.session.tune(kind.tuning(limits, &mut random))?;
         }
 
+        // One cycle of each kind shows every lock, and later ones need not pay for it.
+        let is_timed = self.session.bench.control.is_diag() && number as usize <= KINDS.len();
+        if is_timed {
+            lock_times::start(self.session)?;
+        }
         let before = self.session.bench.control.census()?;
         let interface = match self.mount() {
             Ok(interface) => interface,
@@ -165,6 +174,11 @@ impl Cycles<'_, '_> {
         self.session.doing = "the unmount";
         self.session.bench.control.tell(Request::Unmount)?;
         let after = self.session.bench.control.census()?;
+        let memory = self.session.measured.memory.in_cycle(number);
+        memory.unmounted = bytes_of(&leaks::memory_change(&before, &after));
+        if is_timed {
+            lock_times::stop(self.session)?;
+        }
         let watched = self.watch_stopped_chip(&mut exchange);
         self.note_trouble(watched)?;
         self.session.bench.collect_dma_faults()?;
@@ -229,8 +243,10 @@ impl Cycles<'_, '_> {
         self.session.doing = "the memory check";
         let bench = &mut self.session.bench;
         let mounted = memory::check(&mut bench.control, before, interface, up)?;
-        if self.session.measured.memory.mounted.is_empty() {
-            self.session.measured.memory.mounted = mounted;
+        let measured = &mut self.session.measured;
+        measured.memory.in_cycle(measured.cycles).mounted = bytes_of(&mounted);
+        if measured.memory.mounted.is_empty() {
+            measured.memory.mounted = mounted;
         }
         if kind == Kind::UnmountUnderTraffic {
             self.session.doing = "a flood";

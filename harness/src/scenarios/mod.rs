@@ -5,6 +5,7 @@ mod exchange;
 mod fault;
 mod filter;
 mod link;
+mod lock_times;
 mod lro;
 mod offload;
 pub mod random;

@@ -50,7 +50,7 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
             (_, true) => value,
             _ => format!("{name}: {value}"),
         };
-        text::print(&(text::plain(&line) + "\n"));
+        text::print(&(text::one_line(&line) + "\n"));
     };
     if arguments.all {
         read(&mut client)?

@@ -16,6 +16,7 @@ mod faults;
 mod leaks;
 mod lifecycle;
 mod locks;
+mod markup;
 mod memory;
 mod misuse;
 mod nvm;

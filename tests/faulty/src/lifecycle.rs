@@ -157,6 +157,7 @@ impl Driver for Faulty {
         locks::plant()?;
         nvm::plant(&self.port, &self.registers)?;
         crate::memory::plant(&self.port)?;
+        crate::markup::plant()?;
         misuse::plant(&self.port)
     }
 

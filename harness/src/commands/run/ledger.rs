@@ -133,6 +133,10 @@ fn fold(total: &mut TestResult, round: TestResult, is_evidence: bool) {
     for (name, left) in more.memory.unmounted {
         sum.memory.unmounted.entry(name).or_insert(left);
     }
+    for (name, times) in more.locks {
+        sum.locks.entry(name).or_default().add(times);
+    }
+    sum.ended_early |= more.ended_early;
     for case in more
         .skipped_cases
         .into_iter()
@@ -159,6 +163,10 @@ fn fold(total: &mut TestResult, round: TestResult, is_evidence: bool) {
     for allowed in round.allowed {
         add_or_count(&mut total.allowed, allowed);
     }
+    for known in round.known {
+        add_or_count(&mut total.known, known);
+    }
+    total.excerpts.extend(round.excerpts);
     let is_first_failure = total.findings.is_empty();
     if is_first_failure && is_evidence {
         total.capture = round.capture;

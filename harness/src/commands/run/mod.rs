@@ -16,12 +16,13 @@ use self::ledger::Ledger;
 use self::plan::Wishes;
 use self::progress::Progress;
 use self::stop::Stop;
+use crate::baseline::Terms;
 use crate::cli::{Builds, Run};
 use crate::drivers::{Driver, Source};
 use crate::error::{Error, Result, Status};
 use crate::job::{Job, Surroundings};
-use crate::report::verdict;
-use crate::report::{FORMAT, Output, Partition, Report, text};
+use crate::report::verdict::Verdict;
+use crate::report::{FORMAT, Output, Partition, Report, TestResult, text};
 use crate::targets::Guests;
 use crate::targets::lab::LabPorts;
 use crate::{Embedded, allow, drivers, scenarios};
@@ -29,13 +30,18 @@ use crate::{Embedded, allow, drivers, scenarios};
 /// The report is rewritten at most this often while results come in.
 const PUBLISH_EVERY: Duration = Duration::from_secs(1);
 
+/// The same for its other forms, which take longer to make.
+const RENDER_EVERY: Duration = Duration::from_secs(10);
+
 pub fn run(options: &Run, embedded: Embedded) -> Result<Status> {
     let builds = options.build.unwrap_or(Builds::Both).each();
     // All that is quick to check comes before anything is built, booted or written.
     let scenarios = scenarios::select(&options.scenarios)?;
     let sources = drivers::locate(&options.drivers, embedded)?;
-    let guests = Guests::new(embedded.file("agent"), &options.guest)?;
-    let lab = LabPorts::choose(&options.targets, options.lab.as_deref(), embedded)?;
+    let guests =
+        Guests::new(embedded.file("agent"), &options.guest).inspect_err(retire(options))?;
+    let lab = LabPorts::choose(&options.targets, options.lab.as_deref(), embedded)
+        .inspect_err(retire(options))?;
     let drivers = prepare(sources, builds, options, embedded)?;
     let output = Output::create(&options.out)?;
 
@@ -82,14 +88,17 @@ fn prepare(
     options: &Run,
     embedded: Embedded,
 ) -> Result<Vec<Driver>> {
-    let drivers = sources
-        .into_iter()
-        .map(|source| source.prepare(builds, embedded))
-        .collect::<Result<Vec<_>>>();
-    if let Err(Error::Lab(_)) = drivers {
-        Output::set_report_aside(&options.out);
+    let drivers = sources.into_iter().map(|it| it.prepare(builds, embedded));
+    drivers.collect::<Result<_>>().inspect_err(retire(options))
+}
+
+/// Input that is refused costs nothing. After any other early end, the last run's report must not stay.
+fn retire(options: &Run) -> impl Fn(&Error) {
+    |error| {
+        if let Error::Lab(_) = error {
+            Output::set_report_aside(&options.out);
+        }
     }
-    drivers
 }
 
 /// What a command has set up for its jobs.
@@ -124,6 +133,10 @@ fn conduct(
         complete: false,
         partition,
         notes,
+        targets: (options.targets.iter().flat_map(|it| it.targets()))
+            .map(|it| it.to_string())
+            .collect(),
+        baseline: options.baseline.as_ref().map(|it| it.name.clone()),
         results: Vec::new(),
     };
 
@@ -144,6 +157,7 @@ fn conduct(
         (true, true) => "not run, because --duration was up",
         (true, false) => "not run, because of --fail-fast",
     });
+    compare(&mut report, jobs, options);
     if options.partition.is_none() {
         report
             .notes
@@ -156,10 +170,31 @@ fn conduct(
     }
     progress.say("");
     let written = output.write_report(&report);
-    match verdict::announce(&report, &options.demands, Vec::new(), output, written)? {
+    let verdict = Verdict::of(&report, &options.demands, Vec::new());
+    match (verdict.unless_misspelt(unread.first())).announce(&report, output, written)? {
         Status::CouldNotJudge | Status::Passed if ledger.had_usage_error() => Ok(Status::Usage),
-        status => verdict::unless_misspelt(status, unread.first()),
+        status => Ok(status),
     }
+}
+
+/// Each job has judged its own rounds by the baseline. This judges their sum, and what never ran.
+fn compare(report: &mut Report, jobs: &[Job<'_>], options: &Run) {
+    let Some(baseline) = &options.baseline else {
+        return;
+    };
+    let reproduce = |result: &TestResult| match jobs.iter().find(|job| job.gave(result)) {
+        Some(job) => job.reproduce_regression(options, baseline),
+        None => {
+            let files = [baseline.name.clone(), text::path_word(&options.out)];
+            format!("nicbench diff {}", text::shell_words(&files))
+        }
+    };
+    let terms = Terms {
+        seed: options.seed,
+        allowances: &options.allowances,
+        reproduce: &reproduce,
+    };
+    baseline.judge_all(report, &terms);
 }
 
 /// Runs the jobs once or, in a soak, round after round. Results go into a copy of `blank` as they come.
@@ -170,7 +205,7 @@ fn run_rounds<'j>(
     blank: &Report,
 ) -> Ledger<'j> {
     let (mut ledger, mut published, mut is_stale) = (Ledger::new(jobs), Instant::now(), true);
-    let mut options = around.options.clone();
+    let (mut options, mut rendered) = (around.options.clone(), published);
     for round in 1.. {
         let turns = ledger.turns();
         if turns.is_empty() {
@@ -191,10 +226,16 @@ fn run_rounds<'j>(
             if is_stale && published.elapsed() >= PUBLISH_EVERY {
                 let results = ledger.results("not run yet");
                 // Any trouble with the file shows when the last one is written.
-                let _ = around.output.write_report(&Report {
+                let report = Report {
                     results,
                     ..blank.clone()
-                });
+                };
+                let _ = around.output.write_report(&report);
+                if rendered.elapsed() >= RENDER_EVERY {
+                    let verdict = Verdict::of(&report, &options.demands, Vec::new());
+                    let _ = around.output.write_views(&report, &verdict);
+                    rendered = Instant::now();
+                }
                 (published, is_stale) = (Instant::now(), false);
             }
         });

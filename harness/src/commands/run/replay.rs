@@ -11,7 +11,7 @@ use control::Build;
 
 use super::plan::{self, Wishes};
 use super::progress::Progress;
-use super::{Setting, conduct, prepare};
+use super::{Setting, conduct, prepare, retire};
 use crate::Embedded;
 use crate::cli::{Builds, EXIT_STATUS, Run};
 use crate::drivers::{self, Driver, Source};
@@ -87,8 +87,10 @@ pub fn replay(
         true => shipped.into_iter().map(Source::Shipped).collect(),
         false => drivers::locate(&options.drivers, embedded)?,
     };
-    let guests = Guests::new(embedded.file("agent"), &options.guest)?;
-    let lab = LabPorts::choose(&options.targets, options.lab.as_deref(), embedded)?;
+    let guests =
+        Guests::new(embedded.file("agent"), &options.guest).inspect_err(retire(options))?;
+    let lab = LabPorts::choose(&options.targets, options.lab.as_deref(), embedded)
+        .inspect_err(retire(options))?;
     let mut builds = Build::ALL.to_vec();
     builds.retain(|build| orders.iter().any(|order| order.builds.contains(build)));
     let drivers = prepare(sources, &builds, options, embedded)?;

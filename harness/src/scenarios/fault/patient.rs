@@ -75,10 +75,12 @@ pub fn tolerate<T>(outcome: Step<T>) -> Step<Option<Violation>> {
 }
 
 /// Records what was reported, while the last fault is still the one that explains it. Returns
-/// whether there is a finding.
+/// whether there is a finding, at which the caller stops.
 pub fn has_findings(trial: &mut Trial<'_, '_>) -> Step<bool> {
     trial.session.record_violations()?;
-    Ok(!trial.session.findings.list.is_empty())
+    let has_any = !trial.session.findings.list.is_empty();
+    trial.session.ended_early |= has_any;
+    Ok(has_any)
 }
 
 impl Patient {

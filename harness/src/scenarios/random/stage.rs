@@ -127,6 +127,7 @@ impl<'s, 'a> Stage<'s, 'a> {
         failure.findings[0].notes.push(lines.join("\n"));
 
         let session = &mut *self.session;
+        session.ended_early = true;
         (session.findings.list, session.bench.capture) = (failure.findings, failure.capture);
         // The stack that ran last may not be the one that failed.
         (session.log, session.stacks_started) = (failure.log, 0);

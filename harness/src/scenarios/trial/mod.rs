@@ -21,6 +21,7 @@ use super::tuning::Tuning;
 use crate::bench::{Abilities, Halt, Step, ask};
 use crate::error::Result;
 use crate::report::SkippedCase;
+use crate::report::summary::distinct;
 
 pub struct Trial<'s, 'a> {
     pub session: &'s mut Session<'a>,
@@ -73,8 +74,7 @@ pub fn run(
     let outcome = trial.end(outcome);
     let skipped = &mut trial.session.measured.skipped_cases;
     if outcome.is_ok() && !trial.has_judged && !skipped.is_empty() {
-        let mut reasons = Vec::from_iter(skipped.drain(..).map(|case| case.reason));
-        reasons.dedup();
+        let reasons = distinct(skipped.drain(..).map(|case| case.reason));
         trial.session.skipped = Some(reasons.join("; "));
     }
     match outcome {
@@ -124,6 +124,7 @@ impl Trial<'_, '_> {
                 known.extend((!known.contains(&skipped)).then_some(skipped));
             }
             Err(Halt::Broke(mut violation)) => {
+                self.session.measured.ended_in = Some(name.into());
                 violation.message = format!("{name}: {}", violation.message);
                 return Err(Halt::Broke(violation));
             }

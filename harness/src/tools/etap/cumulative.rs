@@ -93,7 +93,7 @@ pub fn show(client: &mut Client, snapshot: &Snapshot, view: &View, by_lock: bool
     let info = snapshot.info;
     if view.json {
         let all = json!({"interval_width": info.interval_width, "dropped": info.times_dropped, "rows": rows});
-        text::print(&format!("{all}\n"));
+        text::print(&text::json(&format!("{all}\n")));
         return Ok(());
     }
     let histogram = format!("histogram, by {}", time(info.interval_width));

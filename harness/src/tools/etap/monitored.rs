@@ -75,7 +75,7 @@ pub fn show(
     let overwritten = snapshot.info.samples_overwritten;
     if view.json {
         let all = json!({"overwritten": overwritten, "rows": Vec::from_iter(rows)});
-        text::print(&format!("{all}\n"));
+        text::print(&text::json(&format!("{all}\n")));
         return Ok(());
     }
     let head = [

@@ -61,6 +61,9 @@ fn small_tuning(trial: &mut Trial) -> Step<Tuning> {
 }
 
 /// Leaks and what the stack reports do not halt a trial, but would blur all that follows.
-fn has_findings(trial: &Trial) -> bool {
-    !trial.session.findings.list.is_empty() || !trial.session.bench.control.violations.is_empty()
+fn has_findings(trial: &mut Trial) -> bool {
+    let session = &mut *trial.session;
+    let has_any = !session.findings.list.is_empty() || !session.bench.control.violations.is_empty();
+    session.ended_early |= has_any;
+    has_any
 }
