@@ -72,6 +72,9 @@ enum Command {
     /// Offer a chip model as a vfio-user PCI device, for QEMU 10.1 or later
     #[command(allow_negative_numbers = true)]
     Serve(Serve),
+    /// Serve a test that uses the nicbench-test crate
+    #[command(hide = true)]
+    CargoTest(Box<commands::library::Options>),
     #[command(flatten)]
     Tool(Tool),
     /// Print a shell's completions for nicbench
@@ -232,6 +235,7 @@ pub fn main(embedded: Embedded) -> ExitCode {
         Command::Baseline(options) => commands::baseline::save(&options),
         Command::Diff(options) => commands::baseline::diff(&options),
         Command::Init(options) => commands::init(&options, embedded),
+        Command::CargoTest(options) => commands::library::serve(&options, embedded),
         Command::Tool(tool) => tool.run(embedded),
         Command::Explain { check } => commands::explain(check.as_deref()),
         Command::List { what } => commands::list(what, embedded),

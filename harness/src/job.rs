@@ -53,6 +53,18 @@ pub struct Place<'a> {
     pub progress: &'a dyn Fn(u32),
 }
 
+impl<'a> Place<'a> {
+    /// That of a job which no other follows, and which no one watches.
+    pub fn alone(stem: &'a str) -> Self {
+        Self {
+            stem,
+            is_last: &|| true,
+            say: &|_| (),
+            progress: &|_| (),
+        }
+    }
+}
+
 /// A job's result, and what it showed of the user's settings.
 pub struct Finished {
     pub result: TestResult,
@@ -71,6 +83,11 @@ impl Job<'_> {
             usage_error: false,
             unread: None,
         }
+    }
+
+    /// As in "em diag on model:82574".
+    pub fn subject(&self) -> String {
+        text::subject(&self.skipped("").result)
     }
 
     /// Whether it can take over the bench that another job has left.
@@ -162,7 +179,7 @@ impl Job<'_> {
         options.seed ^ u64::from(crc32fast::hash(name.as_bytes())) << 32
     }
 
-    fn open(&self, around: &Surroundings<'_>, place: &Place<'_>) -> Result<Bench> {
+    pub fn open(&self, around: &Surroundings<'_>, place: &Place<'_>) -> Result<Bench> {
         let wants_trace = around.options.trace && matches!(self.target, Target::Model(_));
         let trace = wants_trace.then(|| around.output.path(&format!("logs/{}.trace", place.stem)));
         if let Some(path) = &trace {
@@ -208,6 +225,7 @@ impl Job<'_> {
             bench,
             options: &options,
             driver: &self.driver.info,
+            subject: self.subject(),
             scenario: self.scenario.name,
             emulator_faults: &self.emulator_faults,
             skipped: None,

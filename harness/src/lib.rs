@@ -21,6 +21,7 @@ mod report;
 mod scenarios;
 mod symbols;
 mod targets;
+mod testkit;
 mod tools;
 
 pub use cli::main;

@@ -36,6 +36,13 @@ impl Driver {
             .any(|own| own.eq_ignore_ascii_case(name))
     }
 
+    /// Has reports name it by the folder that its modules were built from.
+    pub fn known_as(mut self, folder: &str) -> Self {
+        self.argument = folder.into();
+        self.files.clear();
+        self
+    }
+
     /// What to call it on a command line that asks for one build only.
     pub fn named_for(&self, build: Build) -> String {
         let name = self

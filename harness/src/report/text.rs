@@ -131,7 +131,7 @@ pub(super) fn verdict(outcome: Outcome) -> String {
     format!("{style}{word}{style:#}")
 }
 
-pub(super) fn subject(result: &TestResult) -> String {
+pub fn subject(result: &TestResult) -> String {
     format!("{} {} on {}", result.driver, result.build, result.target)
 }
 

@@ -8,6 +8,7 @@ mod link;
 mod lock_times;
 mod lro;
 mod offload;
+pub mod own;
 pub mod random;
 mod session;
 mod stats;

@@ -34,6 +34,8 @@ pub struct Session<'a> {
     pub options: &'a Run,
 
     pub driver: &'a ModuleInfo,
+    /// As in "em diag on model:82574".
+    pub subject: String,
     pub scenario: &'static str,
     pub emulator_faults: &'a EmulatorFaults,
     /// Why nothing was judged, if so.

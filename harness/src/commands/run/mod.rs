@@ -1,6 +1,7 @@
 //! `nicbench run`.
 
 mod ledger;
+pub mod library;
 mod plan;
 mod progress;
 pub mod replay;

@@ -155,6 +155,11 @@ impl Trial<'_, '_> {
     pub fn mount(&mut self, tuning: Tuning) -> Step<()> {
         self.unmount()?;
         self.session.tune(tuning)?;
+        self.mount_as_tuned()
+    }
+
+    /// Mounts a driver that is not mounted, with the tunables as they are.
+    pub fn mount_as_tuned(&mut self) -> Step<()> {
         self.census = self.session.bench.control.census()?;
         self.session.mount()?;
         self.session.measured.cycles += 1;
