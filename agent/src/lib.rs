@@ -7,6 +7,7 @@ pub mod guest;
 pub mod lab;
 mod process;
 mod procfs;
+mod tracer;
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use control::agent::{Order, Report};
+use control::debug::Trap;
 use control::evidence::DmaFault;
 
 use control::{journal, memory_file};
@@ -32,6 +34,8 @@ pub struct Agent {
     nics: Option<(Vec<String>, FaultLog)>,
     /// Whether the next stack is to trace its locks.
     trace_locks: bool,
+    /// Where the next stack is to stop for a debugger.
+    trap: Option<Trap>,
     /// Set once no one waits for an answer any more.
     ending: Arc<AtomicBool>,
 }
@@ -71,12 +75,13 @@ impl Agent {
                 // The old stack must have let go of the device before the new one opens it.
                 self.stack = None;
                 let trace_locks = std::mem::take(&mut self.trace_locks);
+                let (trap, ending) = (self.trap.take(), self.ending.clone());
                 let program = self
                     .files
                     .get(&stack)
                     .ok_or_else(|| io::Error::other(format!("{stack} was not stored")))?;
                 let (stack, report) =
-                    Stack::start(&stack, program, devices, trace_locks, self.ending.clone())?;
+                    Stack::start(&stack, program, devices, trace_locks, trap, ending)?;
                 self.stack = Some(stack);
                 report
             }
@@ -92,6 +97,11 @@ impl Agent {
                 Report::Done
             }
             Order::LockRecords => Report::LockRecords(self.stack()?.lock_records()?),
+            Order::Trace(trap) => {
+                self.trap = Some(trap);
+                Report::Done
+            }
+            Order::Probe(probe) => self.stack()?.probe(probe)?,
             Order::Faults => {
                 let mut faults = Vec::new();
                 if let Some((addresses, log)) = &mut self.nics {

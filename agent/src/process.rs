@@ -15,6 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use control::agent::{Death, Report};
+use control::debug::{Probe, Stop, Trap};
 use control::evidence::LastWord;
 use control::lock_trace::{BUFFER_SIZE, Batch, Buffer};
 use control::stack::{Device, Launch};
@@ -25,6 +26,7 @@ use rustix::io::{Errno, FdFlags};
 use rustix::process::Signal;
 
 use crate::procfs;
+use crate::tracer::{self, Tracer};
 
 /// What a request may take beyond the time that it waits by design.
 #[derive(Clone, Copy)]
@@ -50,6 +52,12 @@ const LOOK_EVERY: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 200_000_000,
 };
+/// A traced stack waits for its tracer at each new thread, and at each of a debugger's steps.
+const TRACE_EVERY: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 1_000_000,
+};
+const LOOKS_IN_A_WAIT: u32 = 100;
 const OUTPUT_TAIL: u64 = 2048;
 
 pub(crate) struct Stack {
@@ -60,6 +68,14 @@ pub(crate) struct Stack {
     lock_records: Option<Buffer>,
     allowance: Allowance,
     ending: Arc<AtomicBool>,
+    tracer: Option<Tracer>,
+}
+
+/// What has ended a wait for the stack.
+enum News {
+    /// It has answered, or died.
+    Readable,
+    Stopped(Stop),
 }
 
 impl Stack {
@@ -68,6 +84,7 @@ impl Stack {
         program: &File,
         devices: Vec<Device>,
         trace_locks: bool,
+        trap: Option<Trap>,
         ending: Arc<AtomicBool>,
     ) -> io::Result<(Self, Report)> {
         let (journal, output) = (memory_file("journal")?, memory_file("output")?);
@@ -86,6 +103,7 @@ impl Stack {
             devices,
             journal: journal.as_raw_fd(),
             lock_trace: lock_file.as_ref().map(File::as_raw_fd),
+            trap,
         };
         let inherited = [Some(launch.journal), launch.lock_trace];
 
@@ -127,7 +145,11 @@ impl Stack {
             lock_records,
             allowance,
             ending,
+            tracer: None,
         };
+        if launch.trap.is_some() {
+            stack.tracer = Some(Tracer::seize(stack.id())?);
+        }
         let report = stack.exchange(&launch, Duration::ZERO)?;
         Ok((stack, report))
     }
@@ -154,26 +176,72 @@ impl Stack {
         patience: Duration,
     ) -> io::Result<Report> {
         if framing::send(&self.control, message).is_ok() {
-            if !self.wait_until_readable(patience)? {
-                self.ask_threads_where_they_are()?;
-            } else if let Ok(answer) = framing::receive(&self.control) {
-                return Ok(Report::Answer(answer));
+            match (self.wait_for_news(patience)?, &mut self.tracer) {
+                (Some(news), _) => return self.report(news),
+                (None, Some(tracer)) => return Ok(Report::Stopped(tracer.halt())),
+                (None, None) => self.ask_threads_where_they_are()?,
             }
         }
         self.bury().map(Report::Died)
     }
 
-    fn wait_until_readable(&self, patience: Duration) -> io::Result<bool> {
+    pub(crate) fn probe(&mut self, probe: Probe) -> io::Result<Report> {
+        let maps = format!("/proc/{}/maps", self.id());
+        let tracer = self.tracer.as_mut();
+        let tracer = tracer.ok_or_else(|| io::Error::other("the stack is not traced"))?;
+        match probe {
+            Probe::Halt => return Ok(Report::Stopped(tracer.halt())),
+            Probe::Maps => return Ok(Report::Bytes(std::fs::read(maps)?.into())),
+            Probe::Read(address, len) => return Ok(Report::Bytes(tracer.read(address, len).into())),
+            Probe::Write(address, bytes) => tracer.write(address, &bytes)?,
+            Probe::SetRegisters(thread, general) => tracer::set_registers(thread, *general)?,
+            Probe::Resume(how) => tracer.resume(how),
+            Probe::Wait => {
+                if let Some(news) = self.look()? {
+                    return self.report(news);
+                }
+            }
+        }
+        Ok(Report::Done)
+    }
+
+    fn report(&mut self, news: News) -> io::Result<Report> {
+        match news {
+            News::Stopped(stop) => Ok(Report::Stopped(stop)),
+            News::Readable => match framing::receive(&self.control) {
+                Ok(answer) => Ok(Report::Answer(answer)),
+                Err(_) => self.bury().map(Report::Died),
+            },
+        }
+    }
+
+    /// Waits for a moment.
+    fn look(&mut self) -> io::Result<Option<News>> {
+        let (looks, each) = match self.tracer {
+            Some(_) => (LOOKS_IN_A_WAIT, TRACE_EVERY),
+            None => (1, LOOK_EVERY),
+        };
+        for _ in 0..looks {
+            if let Some(stop) = self.tracer.as_mut().and_then(Tracer::poll) {
+                return Ok(Some(News::Stopped(stop)));
+            }
+            let control = PollFd::new(&self.control, PollFlags::IN);
+            match rustix::event::poll(&mut [control], Some(&each)) {
+                Ok(0) | Err(Errno::INTR) => {}
+                Ok(_) => return Ok(Some(News::Readable)),
+                Err(cause) => return Err(cause.into()),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives nothing if the deadline passes first.
+    fn wait_for_news(&mut self, patience: Duration) -> io::Result<Option<News>> {
         let start = Instant::now();
         let mut at_start = None;
         loop {
-            match rustix::event::poll(
-                &mut [PollFd::new(&self.control, PollFlags::IN)],
-                Some(&LOOK_EVERY),
-            ) {
-                Ok(0) | Err(Errno::INTR) => {}
-                Ok(_) => return Ok(true),
-                Err(cause) => return Err(cause.into()),
+            if let Some(news) = self.look()? {
+                return Ok(Some(news));
             }
             if self.ending.load(Ordering::Relaxed) {
                 return Err(io::Error::other("the agent is ending"));
@@ -184,7 +252,7 @@ impl Stack {
             if spent > self.allowance.cpu + patience
                 || start.elapsed() > self.allowance.wall + patience
             {
-                return Ok(false);
+                return Ok(None);
             }
         }
     }
@@ -218,6 +286,7 @@ impl Stack {
 
     fn bury(&mut self) -> io::Result<Death> {
         self.child.kill()?;
+        self.tracer.take().into_iter().for_each(Tracer::reap);
         let status = self.child.wait()?.to_string();
         let end = self.output.metadata()?.len();
         let mut output = vec![0; end.min(OUTPUT_TAIL) as usize];
@@ -236,6 +305,7 @@ impl Drop for Stack {
     fn drop(&mut self) {
         // Both fail only if it is gone already.
         let _ = self.child.kill();
+        self.tracer.take().into_iter().for_each(Tracer::reap);
         let _ = self.child.wait();
     }
 }

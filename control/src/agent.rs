@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Bytes;
 use crate::census::Footprint;
+use crate::debug::{Probe, Stop, Trap};
 use crate::evidence::{DmaFault, LastWord};
 use crate::journal::{History, Line};
 use crate::lock_trace::Batch;
@@ -36,6 +37,10 @@ pub enum Order {
     TraceLocks,
     /// [`Report::LockRecords`] that the running or last stack has made since the last such order.
     LockRecords,
+    /// Has the next stack that is started traced. Any request may then give [`Report::Stopped`].
+    Trace(Trap),
+    /// Works on a traced stack.
+    Probe(Probe),
 }
 
 /// The response to an [`Order`].
@@ -51,6 +56,8 @@ pub enum Report {
     /// Each with the PCI address of its NIC.
     Faults(Vec<(String, DmaFault)>),
     LockRecords(Batch),
+    Stopped(Stop),
+    Bytes(Bytes),
     /// The lab's wiring rules the request out. What needs it is skipped.
     Unable(String),
     /// The agent itself could not do it.

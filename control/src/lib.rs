@@ -5,6 +5,7 @@
 
 pub mod agent;
 pub mod census;
+pub mod debug;
 pub mod device_fault;
 pub mod etap;
 pub mod evidence;

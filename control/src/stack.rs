@@ -24,6 +24,8 @@ pub struct Launch {
     pub journal: i32,
     /// The inherited fd of the buffer for lock records, if locks are to be traced.
     pub lock_trace: Option<i32>,
+    /// Where to stop, if the agent traces it. A request for that would change a model's schedule.
+    pub trap: Option<crate::debug::Trap>,
 }
 
 /// What a stack drives.
@@ -96,6 +98,8 @@ pub enum Request {
     Census,
     /// What was made since a census and is still held: [`Reply::Holdings`].
     Holdings(u64),
+    /// How often a traced stack has recorded each of these places: [`Reply::Counts`].
+    Passes(Violation),
 }
 
 impl Request {
@@ -144,6 +148,7 @@ pub enum Reply {
     Frames(Vec<Bytes>),
     Words(Vec<u16>),
     Census(Census),
+    Counts(Vec<u64>),
     Holdings(Vec<Holding>),
     Status(Vec<Status>),
     Etap(Box<crate::etap::Snapshot>),

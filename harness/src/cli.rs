@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::builder::RangedU64ValueParser;
+use clap::builder::{ArgPredicate, RangedU64ValueParser};
 use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use control::Build;
 
@@ -125,8 +125,11 @@ pub struct Run {
     #[arg(short, long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=256))]
     pub jobs: Option<usize>,
     /// Stop at the first finding
-    #[arg(long)]
+    #[arg(long, default_value_if("debug", ArgPredicate::IsPresent, "true"))]
     pub fail_fast: bool,
+    /// Stop at the first finding, and open gdb there. GDB is another command, as in 'rust-gdb -tui'
+    #[arg(long, value_name = "GDB", num_args = 0..=1, require_equals = true, default_missing_value = "gdb")]
+    pub debug: Option<crate::debug::Gdb>,
     /// Run again whenever a driver's source or module is saved, failures first
     #[arg(long, conflicts_with_all = ["duration", "partition"])]
     pub watch: bool,

@@ -8,6 +8,7 @@ mod bench;
 mod checks;
 mod cli;
 mod commands;
+mod debug;
 mod drivers;
 mod error;
 mod explain;

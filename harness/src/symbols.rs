@@ -86,6 +86,11 @@ impl Symbols {
             .into()
     }
 
+    /// All of an image, with its debug information.
+    pub fn whole(&self, image: u16) -> Cow<'static, [u8]> {
+        self.0.borrow()[usize::from(image)].elf.bytes.clone()
+    }
+
     /// The driver's lines among some frames, innermost first, inlined calls included.
     pub fn driver_sites(&self, frames: &[u64]) -> Vec<Site> {
         let in_module = |frame: &&u64| split_frame(**frame).0 != STACK_IMAGE;

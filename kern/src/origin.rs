@@ -5,8 +5,11 @@
 
 use std::ops::Range;
 use std::panic::Location;
+use std::sync::OnceLock;
 
 use crate::{image, thread};
+
+static ON_CAPTURE: OnceLock<fn(&Backtrace)> = OnceLock::new();
 
 /// The innermost return addresses of a thread, as [`image::frame_of`] gives them. The harness turns
 /// them into source lines.
@@ -26,7 +29,16 @@ impl Backtrace {
         let stack = thread::with_current(|thread| thread.stack());
         let here = std::ptr::from_ref(&stack).addr();
         // SAFETY: the running thread's stack is mapped from its present depth to its top.
-        unsafe { Self::walk(&[], frame_pointer(), here..stack.end) }
+        let trace = unsafe { Self::walk(&[], frame_pointer(), here..stack.end) };
+        if let Some(observer) = ON_CAPTURE.get() {
+            observer(&trace);
+        }
+        trace
+    }
+
+    /// Has a function see all that [`Backtrace::capture`] gives. Only the first call counts.
+    pub fn on_capture(observer: fn(&Self)) {
+        ON_CAPTURE.get_or_init(|| observer);
     }
 
     /// The start of a function.
@@ -70,7 +82,7 @@ impl Backtrace {
     }
 
     /// Whether a module's code is among the calls.
-    pub(crate) fn involves_module(&self) -> bool {
+    pub fn involves_module(&self) -> bool {
         self.frames()
             .iter()
             .any(|&frame| image::is_module_frame(frame))

@@ -18,6 +18,7 @@ pub const USAGE: &str = "bench/usage";
 
 static PENDING: Mutex<Vec<Violation>> = Mutex::new(Vec::new());
 static ON_FATAL: OnceLock<fn(Violation) -> !> = OnceLock::new();
+static ON_ANY: OnceLock<fn(&Violation)> = OnceLock::new();
 
 /// In diag, stops the stack unless a condition holds. In standard it is not evaluated.
 #[macro_export]
@@ -95,6 +96,7 @@ impl Violation {
 
     /// Records it, and lets the stack go on.
     pub fn report(self) {
+        ON_ANY.get().inspect(|observer| observer(&self));
         log::write(Level::ERROR, &format!("{}: {}", self.check, self.message));
         let mut pending = PENDING.lock();
         if pending.len() < MAX_PENDING {
@@ -104,6 +106,7 @@ impl Violation {
 
     /// Stops the stack. With no handler set, it panics.
     pub fn fatal(self) -> ! {
+        ON_ANY.get().inspect(|observer| observer(&self));
         match ON_FATAL.get() {
             Some(handler) => handler(self),
             None => panic!("{}: {}", self.check, self.message),
@@ -114,6 +117,11 @@ impl Violation {
 /// Sets what [`Violation::fatal`] does. Only the first call counts.
 pub fn on_fatal(handler: fn(Violation) -> !) {
     ON_FATAL.get_or_init(|| handler);
+}
+
+/// Has a function see each violation on the thread that finds it. Only the first call counts.
+pub fn on_any(observer: fn(&Violation)) {
+    ON_ANY.get_or_init(|| observer);
 }
 
 /// The violations reported since the last call.

@@ -94,6 +94,7 @@ pub fn install(writer: Writer) {
 
 /// Records where every other thread of the seeded scheduler is, and ends the stack.
 pub fn deadline_missed() -> ! {
+    crate::trap::stop(control::debug::Cause::Deadline);
     for other in thread::suspended() {
         with_state(&other.name, other.busy, &other.trace, |state| {
             say(&LastWord::Stuck(state))

@@ -23,6 +23,7 @@ mod port;
 mod server;
 mod services;
 mod traffic;
+mod trap;
 mod watch;
 
 use std::fs::File;
@@ -73,6 +74,9 @@ fn run() -> io::Result<()> {
     if let Some(buffer) = launch.lock_trace {
         // SAFETY: as above.
         lock_trace::install(&unsafe { File::from_raw_fd(buffer) })?;
+    }
+    if let Some(wanted) = launch.trap.clone() {
+        trap::install(wanted);
     }
 
     match launch.devices.first() {

@@ -209,6 +209,7 @@ impl Server {
             }
             Request::Sleep(time) => time::sleep(time),
             Request::Census => return evidence::census().map(Reply::Census).map_err(bench),
+            Request::Passes(seen) => return Ok(Reply::Counts(crate::trap::passes(&seen))),
             Request::Holdings(since) => return Ok(Reply::Holdings(evidence::holdings(since))),
         }
         Ok(Reply::Done)

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
 use std::thread::{self, JoinHandle};
 use std::{env, io};
 
@@ -29,6 +29,11 @@ impl Program {
     /// `task` is an option that says what it is to do.
     pub fn start(bench: &Bench, task: &str, out: &Path) -> Result<Self, String> {
         let name = bench.program_name();
+        let debug = match env::var("NICBENCH_DEBUG").as_deref() {
+            Err(_) | Ok("" | "0") => None,
+            Ok("1") => Some("--debug".into()),
+            Ok(gdb) => Some(format!("--debug={gdb}")),
+        };
         let started = Command::new(&name)
             .args([
                 "cargo-test",
@@ -37,10 +42,11 @@ impl Program {
                 "--out",
             ])
             .arg(out)
+            .args(&debug)
             .args(bench.arguments())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
+            .stderr(debug.map_or(Stdio::piped(), |_| Stdio::inherit()))
             .spawn();
         let mut child = started.map_err(|cause| {
             format!(
@@ -48,8 +54,7 @@ impl Program {
                 name.display()
             )
         })?;
-        let mut stderr = child.stderr.take().expect("it is piped");
-        let listen = move || {
+        let listen = |mut stderr: ChildStderr| {
             let mut text = Vec::new();
             // What came before an error is still worth showing.
             let _ = stderr.read_to_end(&mut text);
@@ -57,7 +62,7 @@ impl Program {
         };
         Ok(Self {
             events: BufReader::new(child.stdout.take().expect("it is piped")),
-            complaints: Some(thread::spawn(listen)),
+            complaints: (child.stderr.take()).map(|stderr| thread::spawn(move || listen(stderr))),
             child,
         })
     }

@@ -33,6 +33,10 @@ pub fn run(bench: &Bench, mut scenario: impl FnMut(&mut Nic) -> Result<(), Refus
                 subject = next;
                 trouble = play(&mut nic, &mut scenario);
             }
+            // Only a debugger has it run again after a finding.
+            Ok(Event::Begin(_)) if matches!(trouble, Some(Trouble::Over(_))) => {
+                play(&mut nic, &mut scenario);
+            }
             Ok(Event::Begin(_)) => break Verdict::Passed(String::new()),
             Ok(Event::Verdict(verdict)) => break verdict,
             Ok(other) => break Verdict::Failed(out_of_step(other)),

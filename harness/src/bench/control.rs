@@ -14,6 +14,7 @@ use control::stack::{Device, Reply, Request};
 use super::{Halt, Step};
 use crate::Embedded;
 use crate::allow::{self, Allowance};
+use crate::debug::Debugger;
 use crate::error::Error;
 use crate::symbols::{Elf, Symbols};
 
@@ -36,6 +37,7 @@ pub struct Control {
     /// The same for warnings and allowed checks, which must not end a scenario.
     pub asides: Vec<Violation>,
     pub allowances: Vec<Allowance>,
+    pub debugger: Option<Box<Debugger>>,
 }
 
 /// Makes a request, and takes the contents of the reply that belongs to it.
@@ -67,6 +69,7 @@ impl Control {
             injected: None,
             asides: Vec::new(),
             allowances: Vec::new(),
+            debugger: None,
         }
     }
 
@@ -76,7 +79,25 @@ impl Control {
         Self::new(Box::new(move |order| Ok(agent.obey(order))))
     }
 
+    /// Does something with the debugger, if there is one. Meanwhile, orders go past it.
+    pub fn with_debugger<T>(&mut self, act: impl FnOnce(&mut Debugger, &mut Self) -> T) -> Option<T> {
+        let mut debugger = self.debugger.take()?;
+        let result = act(&mut debugger, self);
+        self.debugger = Some(debugger);
+        Some(result)
+    }
+
+    /// The number of the stack's or a module's image, by its file name.
+    pub fn image_of(&self, file: &str) -> Option<u16> {
+        let stack = (file == self.stack_name).then_some(STACK_IMAGE);
+        stack.or(self.modules.get(file).copied())
+    }
+
     pub fn order(&mut self, order: Order) -> Step<Report> {
+        if self.debugger.is_some() {
+            let relayed = self.with_debugger(|debugger, control| debugger.relay(control, order));
+            return relayed.expect("there is a debugger");
+        }
         match (self.link)(order)? {
             Report::Died(death) => {
                 for word in &death.last_words {

@@ -200,6 +200,8 @@ pub struct Suspended {
     pub name: String,
     /// Where it stopped.
     pub trace: Backtrace,
+    /// Its frame pointer there, or 0 if it has yet to run.
+    pub frame: usize,
     /// Whether it waits only for its turn, or for a delay to end.
     pub busy: bool,
 }

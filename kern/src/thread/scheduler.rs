@@ -239,6 +239,7 @@ impl Scheduler {
             let frame = slot.thread.parked_frame.load(Ordering::Relaxed);
             Suspended {
                 name: slot.thread.name.clone(),
+                frame,
                 // SAFETY: the slot owns the coroutine, and so its stack.
                 trace: unsafe { Backtrace::walk(&[], frame, slot.thread.stack()) },
                 busy: match slot.waiting {
