@@ -35,7 +35,7 @@ const SOURCES: [&str; 19] = [
 ];
 
 /// The sources that the binary carries: what a user's driver builds against, and what findings cite.
-const CARRIED: [&str; 8] = [
+const CARRIED: [&str; 9] = [
     "Cargo.lock",
     "Cargo.toml",
     "abi",
@@ -44,6 +44,7 @@ const CARRIED: [&str; 8] = [
     "iflib",
     "kpi",
     "net",
+    "testkit",
 ];
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;

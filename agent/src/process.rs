@@ -192,7 +192,9 @@ impl Stack {
         match probe {
             Probe::Halt => return Ok(Report::Stopped(tracer.halt())),
             Probe::Maps => return Ok(Report::Bytes(std::fs::read(maps)?.into())),
-            Probe::Read(address, len) => return Ok(Report::Bytes(tracer.read(address, len).into())),
+            Probe::Read(address, len) => {
+                return Ok(Report::Bytes(tracer.read(address, len).into()));
+            }
             Probe::Write(address, bytes) => tracer.write(address, &bytes)?,
             Probe::SetRegisters(thread, general) => tracer::set_registers(thread, *general)?,
             Probe::Resume(how) => tracer.resume(how),

@@ -171,7 +171,11 @@ impl Tracer {
     /// If a thread has stopped, gives its signal, or 0 for a stop that only tracing causes.
     fn look_at(&mut self, thread: i32) -> Option<i32> {
         // The first thread's end is the process's, which `Child` waits for.
-        let ends = if thread == self.pid as i32 { 0 } else { libc::WEXITED };
+        let ends = if thread == self.pid as i32 {
+            0
+        } else {
+            libc::WEXITED
+        };
         let flags = libc::WSTOPPED | libc::WNOHANG | libc::__WALL | ends;
         // SAFETY: zero is a valid `siginfo_t`, which is what is left there if nothing has happened.
         let (result, who, code, status) = unsafe {

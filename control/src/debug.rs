@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::Bytes;
 use crate::evidence::Violation;
-use crate::journal::cut;
 
 /// In `rax` when a stack stops itself. `rdi` and `rsi` then give the bytes of a framed [`Trapped`].
 pub const TRAP_MARK: u64 = u64::from_le_bytes(*b"nicbench");
@@ -26,7 +25,8 @@ pub struct Trap {
 impl Trap {
     /// Whether it is set for a violation.
     pub fn catches(&self, check: &str, message: &str) -> bool {
-        let has_message = |whole: &String| whole.contains(cut(message, TELLING));
+        let start = &message[..message.floor_char_boundary(TELLING)];
+        let has_message = |whole: &String| whole.contains(start);
         self.check == check && self.message.as_ref().is_none_or(has_message)
     }
 }

@@ -131,7 +131,7 @@ pub struct Run {
     #[arg(long, value_name = "GDB", num_args = 0..=1, require_equals = true, default_missing_value = "gdb")]
     pub debug: Option<crate::debug::Gdb>,
     /// Run again whenever a driver's source or module is saved, failures first
-    #[arg(long, conflicts_with_all = ["duration", "partition"])]
+    #[arg(long, conflicts_with_all = ["debug", "duration", "partition"])]
     pub watch: bool,
     #[arg(skip)]
     pub rerun: commands::watch::Rerun,

@@ -80,7 +80,10 @@ impl Control {
     }
 
     /// Does something with the debugger, if there is one. Meanwhile, orders go past it.
-    pub fn with_debugger<T>(&mut self, act: impl FnOnce(&mut Debugger, &mut Self) -> T) -> Option<T> {
+    pub fn with_debugger<T>(
+        &mut self,
+        act: impl FnOnce(&mut Debugger, &mut Self) -> T,
+    ) -> Option<T> {
         let mut debugger = self.debugger.take()?;
         let result = act(&mut debugger, self);
         self.debugger = Some(debugger);

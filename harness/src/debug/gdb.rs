@@ -18,6 +18,7 @@ use super::inferior::Inferior;
 use super::stub;
 use crate::Embedded;
 use crate::bench::Step;
+use crate::drivers::kit;
 use crate::error::{Error, Result, cannot};
 
 /// gdb is told of each file, since those of the stack have no path.
@@ -82,11 +83,15 @@ impl Session {
         let [socket, script] = ["socket", "commands"].map(|name| private.path().join(name));
         let listener = UnixListener::bind(&socket).map_err(cannot("listen for gdb"))?;
         let commands = self.commands(&inferior, &socket, line);
-        (commands.and_then(|commands| fs::write(&script, commands)))
-            .map_err(cannot(format_args!("write gdb's files to {}", self.folder.display())))?;
+        (commands.and_then(|commands| fs::write(&script, commands))).map_err(cannot(
+            format_args!("write gdb's files to {}", self.folder.display()),
+        ))?;
 
         let mut command = Command::new(&self.gdb.program);
-        command.args(["-quiet", "-x"]).arg(script).args(&self.gdb.arguments);
+        command
+            .args(["-quiet", "-x"])
+            .arg(script)
+            .args(&self.gdb.arguments);
         if let Streams::Aside = self.streams {
             let terminal = File::open("/dev/tty").map_or(Stdio::null(), Stdio::from);
             command.stdin(terminal).stdout(io::stderr());
@@ -117,10 +122,25 @@ impl Session {
                 _ => writeln!(script, "add-symbol-file {path} -o {base:#x}"),
             };
         }
+        let root = Path::new(self.embedded.source_root);
+        if !root.join("kpi").is_dir() {
+            let copy = self.folder.join("source");
+            let mut sources = self.embedded.sources.iter();
+            sources.try_for_each(|(name, text)| kit::write(&copy.join(name), text))?;
+            let _ = writeln!(
+                script,
+                "set substitute-path {} {}",
+                quote(root),
+                quote(&copy)
+            );
+        }
         let _ = writeln!(script, "target remote {}\nbacktrace 40", socket.display());
         if let Some((file, line)) = line {
             let file = serde_json::json!(file.to_string_lossy());
-            let _ = writeln!(script, "python\n{SELECT_FRAME}\nselect_frame({file}, {line})\nend");
+            let _ = writeln!(
+                script,
+                "python\n{SELECT_FRAME}\nselect_frame({file}, {line})\nend"
+            );
         }
         Ok(script)
     }
@@ -133,12 +153,16 @@ fn quote(path: &Path) -> String {
 }
 
 fn accept(listener: &UnixListener, gdb: &mut Child) -> Result<UnixStream> {
-    listener.set_nonblocking(true).map_err(cannot("listen for gdb"))?;
+    listener
+        .set_nonblocking(true)
+        .map_err(cannot("listen for gdb"))?;
     loop {
         if let Ok((stream, _)) = listener.accept() {
             return Ok(stream);
         } else if let Some(status) = gdb.try_wait().map_err(cannot("wait for gdb"))? {
-            return Err(Error::Lab(format!("gdb ended ({status}) before it reached the stack")));
+            return Err(Error::Lab(format!(
+                "gdb ended ({status}) before it reached the stack"
+            )));
         }
         thread::sleep(Duration::from_millis(10));
     }

@@ -101,7 +101,9 @@ impl<'c> Inferior<'c> {
     /// Whether a thread is within a driver's line, which is given as a finding cites it.
     pub fn is_at(&mut self, thread: usize, site: Option<&str>) -> Step<bool> {
         let sites = self.sites(thread)?;
-        Ok(sites.iter().any(|it| Some(&*self.control.symbols.show(it)) == site))
+        Ok(sites
+            .iter()
+            .any(|it| Some(&*self.control.symbols.show(it)) == site))
     }
 
     /// Puts first the thread that is within a site, or else the first that is within the driver at
@@ -130,7 +132,10 @@ impl<'c> Inferior<'c> {
             frame = caller;
         }
         let as_frame = |address: &u64| {
-            let file = self.files.iter().find(|it| it.addresses.contains(address))?;
+            let file = self
+                .files
+                .iter()
+                .find(|it| it.addresses.contains(address))?;
             Some(u64::from(file.image?) << 48 | (address - file.addresses.start))
         };
         let frames = Vec::from_iter(addresses.iter().filter_map(as_frame));

@@ -11,6 +11,7 @@ mod stub;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use control::Build;
 use control::agent::{Order, Report};
 use control::debug::{Cause, Probe, Stop, Trap};
 use control::evidence::{Origin, Violation};
@@ -55,6 +56,18 @@ enum Outcome {
     SeenAfter(Aim),
 }
 
+/// Debugs a run's first finding. `results` are in the order of the jobs.
+pub fn revisit_first(jobs: &[Job<'_>], results: &[TestResult], around: &Surroundings<'_>) {
+    let failed = jobs
+        .iter()
+        .zip(results)
+        .filter(|(_, it)| !it.findings.is_empty());
+    // Diag names a cause where standard may show only its symptom.
+    if let Some((job, result)) = failed.min_by_key(|(job, _)| job.build == Build::Standard) {
+        revisit(job, result, around, Streams::Standard);
+    }
+}
+
 /// Debugs the first finding of a job's result. Trouble is only printed, since findings outrank it.
 pub fn revisit(job: &Job<'_>, result: &TestResult, around: &Surroundings<'_>, streams: Streams) {
     let (Some(gdb), Some(finding)) = (&around.options.debug, result.findings.first()) else {
@@ -65,7 +78,7 @@ pub fn revisit(job: &Job<'_>, result: &TestResult, around: &Surroundings<'_>, st
     let session = gdb::Session {
         gdb: gdb.clone(),
         streams,
-        folder: around.output.path("debug"),
+        folder: std::path::absolute(around.output.path("debug")).unwrap_or_default(),
         embedded: around.embedded,
     };
     let around = Surroundings {
@@ -73,7 +86,11 @@ pub fn revisit(job: &Job<'_>, result: &TestResult, around: &Surroundings<'_>, st
         ..*around
     };
     let (cause, subject) = (text::cause(finding), job.subject());
-    say(&format!("running {} again with {subject}, to stop at {cause}", result.scenario));
+    text::print_aside(&text::render_evidence(text::Level::Error, finding));
+    say(&format!(
+        "running {} again with {subject}, to stop at {cause}",
+        result.scenario
+    ));
     if let Err(error) = pursue(job, finding, &around, &session) {
         text::print_error(&format!("--debug: {error}"));
     }
@@ -223,10 +240,14 @@ impl Debugger {
                 match self.aim_at(inferior.control, &violation, &passes) {
                     Some(aim) if !is_live => return Ok(Outcome::SeenAfter(aim)),
                     _ if is_live => format!("stopped where the stack saw {check}"),
-                    _ => format!("stopped where the stack saw {check}; the finding's line is not running"),
+                    _ => format!(
+                        "stopped where the stack saw {check}; the finding's line is not running"
+                    ),
                 }
             }
-            (None, _) if signal != 0 => "stopped at the instruction that raised a fatal signal".into(),
+            (None, _) if signal != 0 => {
+                "stopped at the instruction that raised a fatal signal".into()
+            }
             _ => "stopped at the deadline that the stack has missed".to_owned(),
         };
         self.show(inferior, &why, site.as_deref())
@@ -235,7 +256,9 @@ impl Debugger {
     /// The first of a violation's places at which another run can stop.
     fn aim_at(&self, control: &Control, violation: &Violation, passes: &[u64]) -> Option<Aim> {
         let aim = |((label, origin), &pass): (&(String, Origin), &u64)| match origin {
-            Origin::Calls(frames) if pass > 0 && !control.symbols.driver_sites(frames).is_empty() => {
+            Origin::Calls(frames)
+                if pass > 0 && !control.symbols.driver_sites(frames).is_empty() =>
+            {
                 Some(Aim {
                     stack: self.stacks,
                     label: label.clone(),

@@ -28,7 +28,9 @@ type StopReason = MultiThreadStopReason<u64>;
 /// gdb's general registers, by their indexes among Linux's.
 const GENERAL: [i32; 16] = {
     use libc::{R8, R9, R10, R11, R12, R13, R14, R15, RAX, RBP, RBX, RCX, RDI, RDX, RSI, RSP};
-    [RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15]
+    [
+        RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15,
+    ]
 };
 
 /// Linux's numbers and gdb's. A halt shows as an interrupt.
@@ -85,7 +87,11 @@ impl Stub<'_> {
 
     fn plan(&mut self, id: Tid, signal: Option<Signal>, step: bool) -> Step<()> {
         // A coroutine runs when the scheduler says so, on the stack's one thread.
-        let mut real = self.inferior.threads.iter().filter(|it| it.id < FIRST_COROUTINE);
+        let mut real = self
+            .inferior
+            .threads
+            .iter()
+            .filter(|it| it.id < FIRST_COROUTINE);
         let thread = real.clone().find(|it| tid(it) == id).or(real.next());
         let known = SIGNALS.iter().find(|(_, it)| Some(*it) == signal);
         if !self.next.step && self.next.signal == 0 {
@@ -186,7 +192,9 @@ impl MultiThreadBase for Stub<'_> {
     }
 
     fn write_addrs(&mut self, address: u64, bytes: &[u8], _: Tid) -> TargetResult<(), Self> {
-        let written = self.inferior.probe(Probe::Write(address, bytes.to_vec().into()));
+        let written = self
+            .inferior
+            .probe(Probe::Write(address, bytes.to_vec().into()));
         written.map(drop).map_err(|_| TargetError::NonFatal)
     }
 

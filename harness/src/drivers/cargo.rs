@@ -158,6 +158,8 @@ fn compile(folder: &Path, build: Build, diag_features: &str) -> Command {
     // Line tables name the folder, and cargo would not rebuild a crate that has only moved.
     let place = crc32fast::hash(folder.as_os_str().as_encoded_bytes());
     rustc.args(["--", &format!("-Cmetadata={place:08x}")]);
+    // For `--debug`, which must meet the very code that failed without it.
+    rustc.arg("-Cdebuginfo=2");
     if build == Build::Diag {
         rustc.args(KEEP_CALLS_APART);
     }

@@ -16,7 +16,7 @@ use crate::error::{Error, Result, cannot};
 pub const FOLDER: &str = ".nicbench";
 
 /// The kit's crates. `build.rs` must carry each.
-const KIT: [&str; 3] = ["abi", "chips/regs", "kpi"];
+const KIT: [&str; 4] = ["abi", "chips/regs", "kpi", "testkit"];
 
 /// Marks a folder as ours to replace, and keeps it out of git.
 const MARK: &str = ".gitignore";

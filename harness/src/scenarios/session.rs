@@ -270,7 +270,8 @@ impl Session<'_> {
 
     /// Adds a finding, or fails if the violation is not the driver's. Returns whether it was new.
     pub fn record(&mut self, mut violation: Violation, notes: Vec<String>) -> Result<bool> {
-        (self.bench.control).with_debugger(|debugger, control| debugger.notice(control, &violation));
+        (self.bench.control)
+            .with_debugger(|debugger, control| debugger.notice(control, &violation));
         if let Some(Injection { what, origin }) = self.bench.control.injected.clone() {
             violation = violation
                 .at("the fault was injected here", origin)

@@ -33,14 +33,16 @@ const FILES: &[(&str, &str)] = &[
     template!("src/lib.rs"),
     template!("src/rx.rs"),
     template!("src/tx.rs"),
+    template!("tests/own.rs"),
+    template!("tests/suite.rs"),
     template!(".github/workflows/nicbench.yml", "github.yml"),
     template!(".gitignore", "gitignore"),
     template!(".gitlab-ci.yml", "gitlab.yml"),
 ];
 
 /// Crates that a driver uses, and words that cannot stand for a crate.
-const TAKEN_BY_RUST: [&str; 10] = [
-    "abi", "alloc", "core", "crate", "kpi", "regs", "self", "std", "super", "test",
+const TAKEN_BY_RUST: [&str; 11] = [
+    "abi", "alloc", "core", "crate", "kpi", "regs", "rstest", "self", "std", "super", "test",
 ];
 
 #[derive(Args)]

@@ -26,7 +26,7 @@ use crate::report::verdict::Verdict;
 use crate::report::{FORMAT, Output, Partition, Report, TestResult, text};
 use crate::targets::Guests;
 use crate::targets::lab::LabPorts;
-use crate::{Embedded, allow, drivers, scenarios};
+use crate::{Embedded, allow, debug, drivers, scenarios};
 
 /// The report is rewritten at most this often while results come in.
 const PUBLISH_EVERY: Duration = Duration::from_secs(1);
@@ -150,6 +150,9 @@ fn conduct(
         must_stop: &|| stop.is_due(),
     };
     let ledger = run_rounds(jobs, &around, progress, &report);
+    if options.debug.is_some() {
+        debug::revisit_first(jobs, &ledger.results(""), &around);
+    }
 
     report.notes.extend(lab.close());
     report.complete = !stop.was_interrupted();

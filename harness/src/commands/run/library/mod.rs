@@ -178,10 +178,7 @@ fn judge(job: &Job<'_>, around: &Surroundings<'_>, is_own: bool) -> Verdict {
         Some(reason) => job.skipped(reason).result,
         None => job.run(around, &Place::alone(&job.stem), &mut None).result,
     };
-    if around.options.debug.is_some() && !result.findings.is_empty() {
-        text::print_aside(&render(&result, around.output, is_own));
-        debug::revisit(job, &result, around, debug::Streams::Aside);
-    }
+    debug::revisit(job, &result, around, debug::Streams::Aside);
     let reason = result.reason.as_deref().map(text::one_line);
     let mut shown = render(&result, around.output, is_own);
     match result.outcome {
