@@ -30,7 +30,8 @@ fn assert_stopped_at_its_line(ran: &Ran, fault: &str) {
 #[case("segfault", "raised a fatal signal")]
 #[case("abort", "raised a fatal signal")]
 #[case("read-after-free", "raised a fatal signal")]
-#[case("early-receiver", "stopped where the stack saw chip/init-order")]
+#[case("required-bits", "chip/required-bits")]
+#[case("futile-poll", "stopped where the stack saw chip/poll-limit")]
 #[case("poll", "stopped at the deadline")]
 #[case("free-live-ring", "dma/freed-while-owned")]
 #[case("leak-malloc", "leak/malloc shows only later")]
@@ -42,8 +43,7 @@ fn gdb_starts_at_the_drivers_line(#[case] fault: &str, #[case] why: &str) {
 
 #[test]
 fn a_finding_from_outside_stops_before_the_unmount_and_says_so() {
-    let ran = debug("fcs-left-on", MODEL, &["info line faulty::deaths::descend"]);
-    assert_contains(&ran.stderr, "traffic/corrupt");
+    let ran = debug("duplicate-frame", MODEL, &["info line deaths.rs:30"]);
     assert_contains(
         &ran.stderr,
         "from outside the stack; the driver is still mounted",
@@ -52,20 +52,34 @@ fn a_finding_from_outside_stops_before_the_unmount_and_says_so() {
 }
 
 #[test]
+fn a_wrong_frame_leads_to_the_register_write_that_explains_it() {
+    let ran = debug("fcs-left-on", MODEL, &[]);
+    assert_contains(&ran.stderr, "traffic/corrupt shows only later");
+    assert_contains(&ran.stdout, "self.registers.write(RCTL, receiver);");
+}
+
+#[test]
 fn the_stack_can_be_stepped_and_the_verdict_is_that_of_the_first_run() {
-    let commands = ["finish", "stepi", "break dlclose", "continue"];
+    let commands = ["finish", "stepi", "tbreak send", "continue", "continue"];
     let ran = debug("leak-malloc", MODEL, &commands);
+    assert_contains(&ran.stdout, "Temporary breakpoint 1, ");
     assert_contains(&ran.stdout, "[Inferior 1 (process 1) exited normally]");
     assert_eq!(checks(&ran.results()[0]), ["leak/malloc"]);
 }
 
 #[test]
 fn a_guest_stops_at_the_line_and_waits_for_the_user() {
-    let commands = ["shell sleep 3", "info threads", "continue"];
+    let commands = [
+        "shell sleep 3",
+        "thread apply all bt 1",
+        "continue",
+        "continue",
+    ];
     let words = "--on qemu:e1000e --build diag --set hw.faulty.on_receive=1";
     let ran = debug("segfault", words, &commands);
     assert_stopped_at_its_line(&ran, "segfault");
-    assert_contains(&ran.stdout, "(stack-diag)");
+    assert_contains(&ran.stdout, "(faulty0 admin)");
+    assert!(!ran.stdout.contains("in ?? ()"));
     assert_contains(&ran.stdout, "exited with code 01");
     assert_eq!(checks(&ran.results()[0]), ["crash/segfault"]);
 }

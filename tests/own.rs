@@ -42,20 +42,21 @@ fn failure(bench: &Bench, scenario: Scenario) -> String {
 
 #[test]
 fn a_scenario_runs_in_both_builds_on_each_model_of_its_driver() {
-    let mut queues = Vec::new();
+    let mut runs = 0;
     let bench = Bench::new().program(PROGRAM).driver("em").on("model");
     bench.test(|nic| {
         work(nic)?;
-        queues.push(nic.interface().queues);
+        runs += 1;
         Ok(())
     });
-    assert_eq!(queues, [1, 1, 2, 2]);
+    assert_eq!(runs, 4);
 }
 
 #[test]
 fn settings_and_tunables_reach_the_driver() {
     em().test(|nic| {
         nic.set("dev.em.0.iflib.override_nrxds", 64);
+        nic.set("dev.em.0.iflib.override_nqs", 2);
         start(nic)?;
         nic.configure(Setting::Mtu(9000))?;
         let interface = nic.interface();
@@ -155,7 +156,7 @@ fn a_sound_driver_is_not_blamed_for_faults() {
 #[rstest]
 #[case("leak-malloc", "leak/malloc")]
 #[case("free-live-ring", "dma/freed-while-owned")]
-#[case("early-receiver", "chip/init-order")]
+#[case("required-bits", "chip/required-bits")]
 #[case("kassert", "assert/kassert")]
 fn the_standing_checks_fail_a_test_that_asks_for_none(#[case] fault: &str, #[case] check: &str) {
     let text = failure(&with_fault(fault), work);

@@ -72,6 +72,22 @@ impl Drop for Work {
 }
 
 /// A closure that runs on request, and may sleep.
+///
+/// ```no_run
+/// # fn example(port: kpi::Port) -> kpi::Result<()> {
+/// use core::time::Duration;
+/// use kpi::{deferred::Task, time};
+///
+/// let debounce = Task::new("toy link", move || {
+///     time::sleep(Duration::from_millis(5));
+///     port.request_link_check();
+/// })?;
+/// // From any context, even an interrupt filter:
+/// debounce.enqueue();
+/// // Before the chip is let go, and under no lock that the closure takes:
+/// debounce.drain();
+/// # Ok(()) }
+/// ```
 pub struct Task(Work);
 
 impl Task {
@@ -100,6 +116,19 @@ impl Task {
 }
 
 /// A closure that runs at a set time, and must not sleep.
+///
+/// ```no_run
+/// # fn example(registers: kpi::Bar) -> kpi::Result<()> {
+/// use core::time::Duration;
+/// use kpi::deferred::Callout;
+/// # const HEARTBEAT: u32 = 0x40;
+///
+/// let heartbeat = Callout::new("toy heartbeat", move || registers.write(HEARTBEAT, 1))?;
+/// heartbeat.arm_every(Duration::from_secs(1));
+/// // In `stop`:
+/// heartbeat.drain();
+/// # Ok(()) }
+/// ```
 pub struct Callout(Work);
 
 impl Callout {

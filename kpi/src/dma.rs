@@ -9,6 +9,17 @@ use crate::module::{Object, create, keep_frame, services};
 use crate::{Descriptor, Errno, Port, Result, Ring};
 
 /// A set of [`Limits`], from which maps and rings are made.
+///
+/// ```no_run
+/// # fn example(port: &kpi::Port) -> kpi::Result<()> {
+/// use kpi::dma::{Limits, Tag};
+///
+/// // The chip drives 32 bits of address, and takes a command in one piece.
+/// let chip = Tag::new(port, Limits { low_address: u32::MAX.into(), ..Limits::NONE })?;
+/// let commands = chip.derive(Limits { alignment: 64, max_segments: 1, ..Limits::NONE })?;
+/// let map = commands.create_map()?;
+/// # Ok(()) }
+/// ```
 pub struct Tag(Object);
 
 impl Tag {
@@ -57,6 +68,22 @@ impl Drop for Tag {
 }
 
 /// A [`Ring`] that is unmapped and freed when it is dropped. Stop the device first.
+///
+/// ```no_run
+/// # fn example(tag: &kpi::dma::Tag, registers: &kpi::Bar) -> kpi::Result<()> {
+/// # const EVENTS_LOW: u32 = 0; const EVENTS_HIGH: u32 = 4; const EVENTS_ON: u32 = 8;
+/// let events = tag.alloc_ring::<[u32; 4]>(64)?;
+/// let base = events.bus_address();
+/// registers.write(EVENTS_LOW, base as u32);
+/// registers.write(EVENTS_HIGH, (base >> 32) as u32);
+/// registers.write(EVENTS_ON, 1);
+///
+/// // The read makes sure that the write has arrived before the memory goes.
+/// registers.write(EVENTS_ON, 0);
+/// registers.read(EVENTS_ON);
+/// drop(events);
+/// # Ok(()) }
+/// ```
 pub struct OwnedRing<T>(Ring<T>);
 
 impl<T> Deref for OwnedRing<T> {
@@ -77,6 +104,21 @@ impl<T> Drop for OwnedRing<T> {
 }
 
 /// Lends one buffer at a time to the device: load, sync PRE, let the device work, sync POST, unload.
+///
+/// ```no_run
+/// # fn example(tag: &kpi::dma::Tag) -> kpi::Result<()> {
+/// use kpi::dma::{Segment, SyncOp};
+/// use kpi::memory::try_slice;
+/// # fn have_chip_fill(_: u64) -> kpi::Result<()> { Ok(()) }
+///
+/// let (mut map, mut room) = (tag.create_map()?, [Segment::default()]);
+/// let segments = map.load(try_slice(256, |_| Ok(0))?, &mut room)?;
+/// map.sync(SyncOp::PREREAD);
+/// have_chip_fill(segments[0].address)?;
+/// map.sync(SyncOp::POSTREAD);
+/// let reply = map.unload().expect("it is loaded");
+/// # Ok(()) }
+/// ```
 pub struct Map {
     map: Object,
     /// A box, kept as a pointer because the stack holds one too.

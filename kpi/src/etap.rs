@@ -2,6 +2,20 @@
 //!
 //! An event is a lock's name or a probe's. The subsystems are `stack`, `driver` and `probe`. In the
 //! standard twin every call fails with [`KernReturn::FAILURE`], without entering the stack.
+//!
+//! ```no_run
+//! use kpi::etap::{self, ALL_THREADS, Mark, Mode, Type};
+//! # fn load_firmware() {}
+//!
+//! // Users do this with `nicbench etap`.
+//! let _ = etap::trace_event(Mode::MONITORED, Type::empty(), true, ["probe"]);
+//! let _ = etap::trace_thread(Some(ALL_THREADS), true);
+//!
+//! // A probe that is off gives an error, which is no reason to stop.
+//! let _ = etap::probe("toy firmware", Mark::BEGIN, &[]);
+//! load_firmware();
+//! let _ = etap::probe("toy firmware", Mark::END, &[]);
+//! ```
 
 use core::time::Duration;
 
@@ -61,6 +75,17 @@ pub fn trace_thread(name: Option<&str>, enable: bool) -> Result<()> {
 }
 
 /// How ETAP is set up, and how full its buffers are.
+///
+/// ```no_run
+/// # use kpi::etap;
+/// # fn example() -> etap::Result<()> {
+/// let info = etap::get_info()?;
+/// if info.monitored_used == info.monitored_size {
+///     etap::mon_reconfig(10_000)?;
+///     etap::reset(None)?;
+/// }
+/// # Ok(()) }
+/// ```
 pub fn get_info() -> Result<Info> {
     let mut info = Info::default();
     // SAFETY: the record outlives the call.

@@ -6,6 +6,21 @@ use crate::Result;
 use crate::module::{Object, create, keep_frame, services};
 
 /// A place at which the driver can be made to fail or be held up, in either build.
+///
+/// ```no_run
+/// # fn example(registers: &kpi::Bar) -> kpi::Result<()> {
+/// use kpi::fail::FailPoint;
+/// # const TEMPERATURE: u32 = 0x44;
+///
+/// // --set 'debug.fail_point.toy_firmware=1*return(5)'
+/// let firmware = FailPoint::new("toy_firmware")?;
+/// firmware.check()?;
+///
+/// // --set 'debug.fail_point.toy_temperature=return(120)'
+/// let sensor = FailPoint::new("toy_temperature")?;
+/// let degrees = sensor.value().unwrap_or_else(|| registers.read(TEMPERATURE) as i32);
+/// # Ok(()) }
+/// ```
 pub struct FailPoint(Object);
 
 impl FailPoint {

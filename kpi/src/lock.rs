@@ -12,6 +12,14 @@ use crate::{Errno, Result};
 /// In diag, stops the stack if this thread holds any lock.
 ///
 /// The framework's count too, so this suits tasks and callouts, and no method of a driver.
+///
+/// ```no_run
+/// # fn example() -> kpi::Result<()> {
+/// use kpi::{deferred::Task, lock};
+///
+/// let task = Task::new("toy reset", || lock::assert_none_held())?;
+/// # Ok(()) }
+/// ```
 #[inline(always)]
 pub fn assert_none_held() {
     // SAFETY: the handle may be null.
@@ -30,6 +38,20 @@ unsafe fn assert_no_other(lock: Handle) {
 }
 
 /// A value that one thread uses at a time. It is not recursive.
+///
+/// ```no_run
+/// # fn example() -> kpi::Result<()> {
+/// use kpi::lock::Mutex;
+///
+/// let phy = Mutex::sleepable("toy phy", ())?.ranked(1);
+/// let counts = Mutex::new("toy counts", 0_u64)?.ranked(2);
+///
+/// let _bus = phy.lock();
+/// *counts.lock() += 1;
+/// phy.assert_held();
+/// counts.assert_not_held();
+/// # Ok(()) }
+/// ```
 pub struct Mutex<T> {
     lock: Object,
     value: UnsafeCell<T>,

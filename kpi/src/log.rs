@@ -9,12 +9,22 @@ use abi::kern::{Fatal, TRACE_PARAMETERS, TraceClass};
 use crate::module::{fatal, keep_frame, services};
 
 /// Logs a line, formatted as by `format!`.
+///
+/// ```no_run
+/// # let (major, minor) = (1, 2);
+/// kpi::info!("firmware {major}.{minor}");
+/// ```
 #[macro_export]
 macro_rules! info {
     ($($format:tt)+) => { $crate::log::log($crate::log::Level::INFO, format_args!($($format)+)) };
 }
 
 /// Logs that something is amiss.
+///
+/// ```no_run
+/// # let degrees = 101;
+/// kpi::warn!("the chip is at {degrees} °C");
+/// ```
 #[macro_export]
 macro_rules! warn {
     ($($format:tt)+) => { $crate::log::log($crate::log::Level::WARNING, format_args!($($format)+)) };
@@ -24,6 +34,15 @@ macro_rules! warn {
 /// `return Err(error!(EIO, "NVM checksum is {sum:#x}"))`.
 ///
 /// If the failure becomes a finding, this is its message and its source line.
+///
+/// ```no_run
+/// fn check_nvm(sum: u16) -> kpi::Result<()> {
+///     match sum {
+///         0 => Ok(()),
+///         _ => Err(kpi::error!(EIO, "the NVM's checksum is {sum:#x}")),
+///     }
+/// }
+/// ```
 #[macro_export]
 macro_rules! error {
     ($errno:ident, $($format:tt)+) => {{
@@ -33,6 +52,12 @@ macro_rules! error {
 }
 
 /// In diag, stops the stack unless a condition holds. In standard it is not evaluated.
+///
+/// ```no_run
+/// # let (head, slots) = (0, 64);
+/// kpi::kassert!(slots > 0);
+/// kpi::kassert!(head < slots, "the head is {head}, in a ring of {slots}");
+/// ```
 #[macro_export]
 macro_rules! kassert {
     ($condition:expr $(,)?) => { $crate::kassert!($condition, "{}", stringify!($condition)) };
@@ -44,6 +69,11 @@ macro_rules! kassert {
 }
 
 /// In diag, records a trace event with up to four numbers: `ktr!("tail %d, status %x", a, b)`.
+///
+/// ```no_run
+/// # let (tail, status) = (3_usize, 1_u32);
+/// kpi::ktr!("tail %d, status %x", tail, status);
+/// ```
 #[macro_export]
 macro_rules! ktr {
     ($text:literal $(, $parameter:expr)* $(,)?) => {

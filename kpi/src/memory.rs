@@ -1,6 +1,15 @@
 //! Allocation that can fail. `Box::new` and `Vec::push` stop the stack when memory runs out.
 //!
 //! The `fault/` scenarios fail these two calls on purpose, and no other allocation of a driver's.
+//!
+//! ```
+//! use kpi::memory::{try_box, try_slice};
+//!
+//! let table = try_box([0_u32; 128])?;
+//! let next = try_slice(4, |slot| Ok((slot + 1) % 4))?;
+//! assert_eq!((table.len(), &*next), (128, &[1, 2, 3, 0][..]));
+//! # kpi::Result::Ok(())
+//! ```
 
 use core::alloc::Layout;
 

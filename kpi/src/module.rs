@@ -14,7 +14,8 @@ use crate::iflib::{Driver, Methods};
 static SERVICES: AtomicPtr<Services> = AtomicPtr::new(ptr::null_mut());
 static HEAP: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
 
-/// Makes this crate a loadable module for a type that implements [`Driver`].
+/// Makes this crate a loadable module for a type that implements [`Driver`], as in the example of
+/// [`iflib`](crate::iflib). Use it once, at the top of the crate.
 #[macro_export]
 macro_rules! driver {
     ($driver:ty) => {

@@ -14,6 +14,18 @@ use crate::{Errno, Port, Result};
 /// What to receive, besides broadcast and the address in the settings.
 ///
 /// A list may be longer than the chip's table. The driver then takes all unicast, or all multicast.
+///
+/// ```
+/// use kpi::net::Filters;
+///
+/// const EXACT_GROUPS: usize = 16;
+///
+/// fn takes_all_groups(filters: &Filters<'_>) -> bool {
+///     filters.promiscuous || filters.all_multicast || filters.multicast.len() > EXACT_GROUPS
+/// }
+///
+/// assert!(!takes_all_groups(&Filters::default()));
+/// ```
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Filters<'a> {
@@ -30,6 +42,14 @@ pub struct Filters<'a> {
 }
 
 /// A frame in an mbuf chain.
+///
+/// ```no_run
+/// # fn example(port: &kpi::Port, from_firmware: &[u8]) -> kpi::Result<()> {
+/// use kpi::net::{Checksums, Mbuf};
+///
+/// port.input(Mbuf::from_bytes(from_firmware, Checksums::empty())?);
+/// # Ok(()) }
+/// ```
 pub struct Mbuf(Object);
 
 impl Mbuf {
@@ -73,6 +93,18 @@ impl Port {
 }
 
 /// Merges TCP segments before passing them up. A driver may own one for each RX queue.
+///
+/// ```no_run
+/// # fn example(port: &kpi::Port, batch: &[&[u8]]) -> kpi::Result<()> {
+/// use kpi::net::{Checksums, Lro, Mbuf};
+///
+/// let mut lro = Lro::new(port, 64)?;
+/// for frame in batch {
+///     lro.receive(Mbuf::from_bytes(frame, Checksums::IP_GOOD | Checksums::L4_GOOD)?);
+/// }
+/// lro.flush();
+/// # Ok(()) }
+/// ```
 pub struct Lro(Object);
 
 impl Lro {

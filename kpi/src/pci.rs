@@ -17,6 +17,20 @@ const CAPABILITIES: u16 = 0x34;
 const MAX_CAPABILITIES: usize = 48;
 
 /// One NIC port: its PCI function and its interface. Clones refer to the same port.
+///
+/// ```no_run
+/// # fn example(port: kpi::Port) -> kpi::Result<()> {
+/// const POWER_MANAGEMENT: u8 = 0x01;
+///
+/// kpi::info!("unit {} is a {:04x}", port.unit(), port.id().device);
+/// if let Some(at) = port.find_capability(POWER_MANAGEMENT) {
+///     // The two low bits of its control word choose the power state.
+///     port.config_write16(at + 4, port.config_read16(at + 4) & !3);
+/// }
+/// let registers = port.map_bar(0)?;
+/// port.set_bus_master(true);
+/// # Ok(()) }
+/// ```
 pub struct Port(pub(crate) Object);
 
 impl Port {
@@ -133,6 +147,18 @@ impl Drop for Port {
 ///
 /// An access that is unaligned or outside the BAR panics. Accesses keep their own order, but a write
 /// may pass earlier writes to a ring: a doorbell needs [`crate::Ring::write_barrier`].
+///
+/// ```no_run
+/// # fn example(port: &kpi::Port) -> kpi::Result<()> {
+/// # const CONTROL: u32 = 0; const STATUS: u32 = 4; const ENABLE: u32 = 1;
+/// let registers = port.map_bar(0)?;
+/// registers.write(CONTROL, registers.read(CONTROL) | ENABLE);
+/// // Writes are posted, and a read waits for them. A device that has gone reads as all ones.
+/// if registers.read(STATUS) == u32::MAX {
+///     return Err(kpi::error!(ENXIO, "the chip is gone"));
+/// }
+/// # Ok(()) }
+/// ```
 pub struct Bar(abi::pci::Bar);
 
 // SAFETY: registers may be accessed from any thread, and the count is the stack's and atomic.

@@ -10,6 +10,24 @@ use crate::DIAG;
 use crate::module::{keep_frame, services};
 
 /// Plain bytes that a ring can hold. The size is a multiple of four.
+///
+/// An array of `u32` is one. For a struct, depend on `zerocopy` 0.8 with its feature `derive`:
+///
+/// ```no_run
+/// use zerocopy::{FromBytes, Immutable, IntoBytes};
+///
+/// #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+/// #[repr(C)]
+/// struct Slot {
+///     address: u64,
+///     len: u32,
+///     status: u32,
+/// }
+///
+/// fn len_at(ring: &kpi::Ring<Slot>, slot: usize) -> u32 {
+///     ring.read(slot).len
+/// }
+/// ```
 pub trait Descriptor: FromBytes + IntoBytes + Immutable + Copy + Send + 'static {}
 
 impl<T: FromBytes + IntoBytes + Immutable + Copy + Send + 'static> Descriptor for T {}
@@ -17,6 +35,24 @@ impl<T: FromBytes + IntoBytes + Immutable + Copy + Send + 'static> Descriptor fo
 /// A ring of descriptors. They are copied in and out, since the device may write them at any time.
 ///
 /// A slot outside the ring panics.
+///
+/// ```no_run
+/// # use kpi::{Bar, Ring};
+/// # const TAIL: u32 = 0x18; const DONE: u32 = 1;
+/// fn post(ring: &Ring<[u32; 4]>, registers: &Bar, slot: usize, command: u32) {
+///     ring.write(slot, [command, 0, 0, 0]);
+///     ring.write_barrier();
+///     registers.write(TAIL, ring.next(slot) as u32);
+/// }
+///
+/// fn reply(ring: &Ring<[u32; 4]>, slot: usize) -> Option<u32> {
+///     if ring.read_word(slot, 3) & DONE == 0 {
+///         return None;
+///     }
+///     ring.read_barrier();
+///     Some(ring.read(slot)[1])
+/// }
+/// ```
 pub struct Ring<T> {
     /// Invariant: mapped for as long as this value can be reached.
     raw: abi::dma::Ring,

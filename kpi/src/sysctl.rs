@@ -6,6 +6,16 @@ use crate::Result;
 use crate::module::{Object, create, services};
 
 /// The value that the user gave a name before the mount, as with `--set hw.em.example=1`.
+///
+/// ```no_run
+/// # fn example() -> kpi::Result<()> {
+/// let burst = kpi::sysctl::tunable("hw.toy.burst").unwrap_or(8);
+/// if !(1..=64).contains(&burst) {
+///     // With the tunable's name in it, this is the user's error and no finding.
+///     return Err(kpi::error!(EINVAL, "hw.toy.burst must be from 1 to 64"));
+/// }
+/// # Ok(()) }
+/// ```
 pub fn tunable(name: &str) -> Option<i64> {
     let mut value = 0;
     // SAFETY: name and value outlive the call.
@@ -13,6 +23,15 @@ pub fn tunable(name: &str) -> Option<i64> {
 }
 
 /// A number that is published until it is dropped.
+///
+/// ```no_run
+/// # fn example(port: &kpi::Port) -> kpi::Result<()> {
+/// use kpi::sysctl::Sysctl;
+///
+/// let resets = Sysctl::read_only(&format!("dev.toy.{}.resets", port.unit()), 0)?;
+/// resets.set(resets.get() + 1);
+/// # Ok(()) }
+/// ```
 pub struct Sysctl(Object);
 
 impl Sysctl {

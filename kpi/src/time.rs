@@ -1,4 +1,14 @@
 //! Time and waiting. On a model it is virtual, and a long wait costs nothing.
+//!
+//! ```no_run
+//! use core::time::Duration;
+//! use kpi::time;
+//!
+//! let start = time::uptime();
+//! time::delay(Duration::from_micros(5));
+//! time::sleep(Duration::from_millis(20));
+//! kpi::info!("the PHY took {:?}", time::uptime() - start);
+//! ```
 
 use core::time::Duration;
 
@@ -27,6 +37,17 @@ pub fn sleep(time: Duration) {
 ///
 /// Gives up after `limit`. The last try comes after that time, so a thread that was kept off the
 /// CPU does not mistake its own absence for a stuck chip.
+///
+/// ```no_run
+/// # fn example(registers: &kpi::Bar) -> kpi::Result<()> {
+/// use core::time::Duration;
+/// # const NVM_DATA: u32 = 0x14; const READY: u32 = 1 << 31;
+///
+/// let when_ready = || Some(registers.read(NVM_DATA)).filter(|word| word & READY != 0);
+/// let word = kpi::time::poll(Duration::from_millis(5), Duration::from_micros(5), when_ready)
+///     .ok_or_else(|| kpi::error!(ETIMEDOUT, "the NVM does not answer"))?;
+/// # Ok(()) }
+/// ```
 pub fn poll<T>(
     limit: Duration,
     interval: Duration,

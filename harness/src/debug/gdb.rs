@@ -76,13 +76,13 @@ pub struct Session {
 }
 
 impl Session {
-    /// Returns when gdb has ended. It starts in the frame of `line`.
-    pub fn run(&self, inferior: Inferior<'_>, line: Option<(PathBuf, u32)>) -> Step<()> {
+    /// Returns when gdb has ended. It starts in the frame of `site`, which is as `file:line`.
+    pub fn run(&self, inferior: Inferior<'_>, site: Option<&str>) -> Step<()> {
         // Only its owner can reach the socket in there.
         let private = tempfile::tempdir().map_err(cannot("make a folder for gdb's socket"))?;
         let [socket, script] = ["socket", "commands"].map(|name| private.path().join(name));
         let listener = UnixListener::bind(&socket).map_err(cannot("listen for gdb"))?;
-        let commands = self.commands(&inferior, &socket, line);
+        let commands = self.commands(&inferior, &socket, site);
         (commands.and_then(|commands| fs::write(&script, commands))).map_err(cannot(
             format_args!("write gdb's files to {}", self.folder.display()),
         ))?;
@@ -107,7 +107,7 @@ impl Session {
         &self,
         inferior: &Inferior<'_>,
         socket: &Path,
-        line: Option<(PathBuf, u32)>,
+        site: Option<&str>,
     ) -> io::Result<String> {
         fs::create_dir_all(&self.folder)?;
         let mut script = PRELUDE.to_owned();
@@ -134,13 +134,11 @@ impl Session {
                 quote(&copy)
             );
         }
-        let _ = writeln!(script, "target remote {}\nbacktrace 40", socket.display());
-        if let Some((file, line)) = line {
-            let file = serde_json::json!(file.to_string_lossy());
-            let _ = writeln!(
-                script,
-                "python\n{SELECT_FRAME}\nselect_frame({file}, {line})\nend"
-            );
+        let _ = writeln!(script, "target remote {}\nbacktrace 24", socket.display());
+        if let Some(site) = site {
+            // A string of JSON's is one of Python's too.
+            let site = serde_json::json!(site);
+            let _ = writeln!(script, "python\n{SELECT_FRAME}\nselect_frame({site})\nend");
         }
         Ok(script)
     }

@@ -1,9 +1,8 @@
 //! A stack that has stopped: its threads, its memory and its files, wherever it runs.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::Read;
 use std::ops::Range;
-use std::path::PathBuf;
 
 use control::agent::{Order, Report};
 use control::debug::{Cause, Probe, Stop, TRAP_MARK, Thread, Trapped};
@@ -108,7 +107,7 @@ impl<'c> Inferior<'c> {
 
     /// Puts first the thread that is within a site, or else the first that is within the driver at
     /// all. Gives that line.
-    pub fn lead_with(&mut self, site: Option<&str>) -> Step<Option<(PathBuf, u32)>> {
+    pub fn lead_with(&mut self, site: Option<&str>) -> Step<Option<String>> {
         let mut found = Vec::new();
         for thread in 0..self.threads.len() {
             found.extend(self.sites(thread)?.into_iter().map(|it| (thread, it)));
@@ -118,7 +117,7 @@ impl<'c> Inferior<'c> {
             return Ok(None);
         };
         self.threads[..=*thread].rotate_right(1);
-        Ok(Some((line.file.clone(), line.line)))
+        Ok(Some(self.control.symbols.show(line)))
     }
 
     /// A thread's lines of the driver, innermost first.
@@ -167,20 +166,34 @@ impl<'c> Inferior<'c> {
             }
         }
         let mut known = Vec::new();
-        for file in files {
-            if file.image.is_some() || self.is_here_too(&file)? {
+        for mut file in files {
+            if file.image.is_some() {
+                known.push(file);
+            } else if let Some(path) = self.find_library(&file)? {
+                file.name = path;
                 known.push(file);
             }
         }
         Ok(known)
     }
 
-    fn is_here_too(&mut self, file: &Mapped) -> Step<bool> {
-        let mut own = [0; HEAD as usize];
-        let is_library = file.name.starts_with('/') && file.name.contains(".so");
-        Ok(is_library
-            && File::open(&file.name).is_ok_and(|mut it| it.read_exact(&mut own).is_ok())
-            && self.read(file.addresses.start, HEAD)? == own)
+    /// A guest has copies of this program's libraries, at other paths.
+    fn find_library(&mut self, file: &Mapped) -> Step<Option<String>> {
+        // Anything else may be a device's registers, which a read can change.
+        if !file.name.contains(".so") {
+            return Ok(None);
+        }
+        let head = self.read(file.addresses.start, HEAD)?;
+        let is_the_same = |path: &&str| {
+            let mut own = [0; HEAD as usize];
+            File::open(path).is_ok_and(|mut it| it.read_exact(&mut own).is_ok()) && head == own
+        };
+        let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
+        let ours = maps.lines().filter_map(parse_map).map(|(_, path)| path);
+        let mut libraries = ours
+            .chain([&*file.name])
+            .filter(|path| path.contains(".so"));
+        Ok(libraries.find(is_the_same).map(String::from))
     }
 }
 

@@ -8,7 +8,6 @@ mod gdb;
 mod inferior;
 mod stub;
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use control::Build;
@@ -274,9 +273,10 @@ impl Debugger {
     }
 
     fn show(&self, mut inferior: Inferior<'_>, why: &str, site: Option<&str>) -> Step<Outcome> {
-        let line: Option<(PathBuf, u32)> = inferior.lead_with(site)?;
+        // gdb can follow a thread through the C library, which keeps no frame pointers.
+        let site = inferior.lead_with(site)?.or(site.map(String::from));
         say(why);
-        self.session.run(inferior, line)?;
+        self.session.run(inferior, site.as_deref())?;
         Ok(Outcome::Shown)
     }
 }

@@ -1,4 +1,4 @@
-"""Runs inside gdb, and selects the innermost frame that is at a line of the driver."""
+"""Runs inside gdb, and selects the innermost frame that is at a `file:line` of the driver."""
 
 import os
 
@@ -7,14 +7,14 @@ import gdb
 MAX_DEPTH: int = 200
 
 
-def select_frame(file: str, line: int) -> None:
+def select_frame(site: str) -> None:
     frame = gdb.newest_frame()
     for _ in range(MAX_DEPTH):
         if frame is None:
             return
         place = frame.find_sal()
         name = os.path.basename(place.symtab.filename) if place.symtab else ""
-        if (name, place.line) == (os.path.basename(file), line):
+        if f"{name}:{place.line}" == os.path.basename(site):
             frame.select()
             gdb.execute("frame")
             return

@@ -3,6 +3,8 @@
 //!
 //! A driver is three kinds of object, because they run at the same time: the [`Driver`] itself for
 //! control, a [`TxQueue`] and an [`RxQueue`] for each pair of rings, and its [`Interrupts`].
+//!
+#![doc = include_str!("example.md")]
 
 mod methods;
 mod packet;

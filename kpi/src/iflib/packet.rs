@@ -6,6 +6,24 @@ use crate::dma::Segment;
 use crate::net::{Checksums, TxOffload};
 
 /// A frame to send.
+///
+/// ```no_run
+/// use kpi::iflib::TxPacket;
+/// use kpi::net::TxWork;
+/// # const SUM: u32 = 1 << 16; const TAG: u32 = 1 << 17;
+///
+/// fn options(packet: &TxPacket<'_>) -> u32 {
+///     let work = packet.offload.work;
+///     let mut word = 0;
+///     if work.intersects(TxWork::TCP_CHECKSUM | TxWork::UDP_CHECKSUM) {
+///         word |= SUM;
+///     }
+///     if work.contains(TxWork::INSERT_VLAN) {
+///         word |= TAG | u32::from(packet.offload.vlan);
+///     }
+///     word
+/// }
+/// ```
 #[derive(Clone, Copy)]
 #[non_exhaustive]
 pub struct TxPacket<'a> {
@@ -18,6 +36,27 @@ pub struct TxPacket<'a> {
 }
 
 /// A received frame, which the driver describes.
+///
+/// ```no_run
+/// use kpi::iflib::RxPacket;
+/// use kpi::net::Checksums;
+/// # const BAD_FCS: u32 = 1 << 16; const SUMS_GOOD: u32 = 1 << 17; const TAGGED: u32 = 1 << 18;
+///
+/// fn describe(packet: &mut RxPacket, slot: usize, len: usize, status: u32) {
+///     packet.push(slot, len);
+///     // This chip leaves the FCS in.
+///     packet.trim(4);
+///     if status & BAD_FCS != 0 {
+///         packet.set_damaged();
+///     }
+///     if status & SUMS_GOOD != 0 {
+///         packet.set_checksums(Checksums::IP_GOOD | Checksums::L4_GOOD);
+///     }
+///     if status & TAGGED != 0 {
+///         packet.set_vlan(status as u16);
+///     }
+/// }
+/// ```
 #[repr(transparent)]
 pub struct RxPacket(abi::iflib::RxPacket);
 

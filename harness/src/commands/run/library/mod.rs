@@ -73,7 +73,7 @@ pub fn serve(options: &Options, embedded: Embedded) -> Result<Status> {
     let output = Output::create(&run.out)?;
     let drivers = [driver(options, &builds, &output, embedded)?];
     let lab = LabPorts::choose(&run.targets, run.lab.as_deref(), embedded)?;
-    let (targets, _) = plan::targets(&run.targets, &run.demands, &guests, &lab, &|_| ());
+    let (targets, _) = plan::targets(&run.targets, &drivers, &run.demands, &guests, &lab, &|_| ());
     let wishes = Wishes {
         drivers: &drivers,
         drivers_are_named: true,
