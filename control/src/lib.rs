@@ -5,6 +5,7 @@
 
 pub mod agent;
 pub mod census;
+pub mod debug;
 pub mod device_fault;
 pub mod etap;
 pub mod evidence;
@@ -13,6 +14,7 @@ pub mod framing;
 pub mod journal;
 pub mod lock_trace;
 mod memfd;
+pub mod names;
 pub mod port;
 pub mod stack;
 

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::builder::RangedU64ValueParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::builder::{ArgPredicate, RangedU64ValueParser};
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use control::Build;
 
 use crate::allow::Allowance;
@@ -35,11 +35,20 @@ enum Command {
     /// Run drivers through scenarios, and judge them
     #[command(after_help = EXIT_STATUS, allow_negative_numbers = true)]
     Run(Box<Run>),
+    /// Start a driver's crate: a small working driver, with workflows for GitHub and GitLab
+    New(commands::new::Options),
+    /// Build both twins of a driver's source folder
+    Build(commands::build::Options),
     /// Run the steps that `random` saved, or that you wrote, as regression tests
     Replay(Box<commands::replay::Options>),
     /// Make one report of a run's partitions, or of several machines' runs
     #[command(after_help = EXIT_STATUS)]
     Merge(commands::merge::Options),
+    /// Save a run's findings, skips and memory, for --baseline to compare later runs with
+    Baseline(commands::baseline::Save),
+    /// Show what is new in a report: a finding, a pass that became a skip, or more memory
+    #[command(after_help = EXIT_STATUS)]
+    Diff(commands::baseline::Diff),
     /// List the drivers, targets and scenarios
     List {
         /// List only these, one name a line
@@ -63,8 +72,18 @@ enum Command {
     /// Offer a chip model as a vfio-user PCI device, for QEMU 10.1 or later
     #[command(allow_negative_numbers = true)]
     Serve(Serve),
+    /// Serve a test that uses the nicbench-test crate
+    #[command(hide = true)]
+    CargoTest(Box<commands::library::Options>),
     #[command(flatten)]
     Tool(Tool),
+    /// Print a shell's completions for nicbench
+    Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command
+    Man {
+        /// Where to put them, as in ~/.local/share/man/man1
+        folder: PathBuf,
+    },
 }
 
 #[derive(Args, Clone)]
@@ -99,21 +118,32 @@ pub struct Run {
     /// Set a tunable, sysctl or fail point before each mount
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = parse_setting)]
     pub settings: Vec<(String, Value)>,
-    /// The folder for report.json and the logs
+    /// The folder for report.json, report.html, junit.xml and the logs
     #[arg(long, value_name = "DIR", default_value = "nicbench-out")]
     pub out: PathBuf,
     /// How many to run at once [default: the number of cores]
     #[arg(short, long, value_name = "N", value_parser = RangedU64ValueParser::<usize>::new().range(1..=256))]
     pub jobs: Option<usize>,
     /// Stop at the first finding
-    #[arg(long)]
+    #[arg(long, default_value_if("debug", ArgPredicate::IsPresent, "true"))]
     pub fail_fast: bool,
+    /// Stop at the first finding, and open gdb there. GDB is another command, as in 'rust-gdb -tui'
+    #[arg(long, value_name = "GDB", num_args = 0..=1, require_equals = true, default_missing_value = "gdb")]
+    pub debug: Option<crate::debug::Gdb>,
+    /// Run again whenever a driver's source or module is saved, failures first
+    #[arg(long, conflicts_with_all = ["debug", "duration", "partition"])]
+    pub watch: bool,
+    #[arg(skip)]
+    pub rerun: commands::watch::Rerun,
     /// Also make the searches that take minutes
     #[arg(long)]
     pub thorough: bool,
     /// Show a check's findings with your reason, and do not fail on them
     #[arg(long = "allow", value_name = "CHECK=REASON")]
     pub allowances: Vec<Allowance>,
+    /// Fail only on what is new since this baseline or report
+    #[arg(long, value_name = "FILE", value_parser = crate::baseline::parse)]
+    pub baseline: Option<std::sync::Arc<crate::baseline::Baseline>>,
     /// Soak: repeat the run with one seed after another for this long, as in 8h or 90s
     #[arg(long, value_name = "TIME", value_parser = parse_soak)]
     pub duration: Option<Duration>,
@@ -197,10 +227,18 @@ pub fn main(embedded: Embedded) -> ExitCode {
             .init();
     }
     let done = match cli.command {
+        Command::Run(options) if options.watch => commands::watch::watch(&options, embedded),
         Command::Run(options) => commands::run(&options, embedded),
+        Command::New(options) => commands::new::new(&options, embedded),
+        Command::Build(options) => commands::build::build(&options, embedded),
+        Command::Completions { shell } => commands::manual::completions(Cli::command(), shell),
+        Command::Man { folder } => commands::manual::man_pages(Cli::command(), &folder),
         Command::Replay(options) => commands::replay::replay(&options, embedded),
         Command::Merge(options) => commands::merge::merge(&options),
+        Command::Baseline(options) => commands::baseline::save(&options),
+        Command::Diff(options) => commands::baseline::diff(&options),
         Command::Init(options) => commands::init(&options, embedded),
+        Command::CargoTest(options) => commands::library::serve(&options, embedded),
         Command::Tool(tool) => tool.run(embedded),
         Command::Explain { check } => commands::explain(check.as_deref()),
         Command::List { what } => commands::list(what, embedded),

@@ -10,6 +10,24 @@ use crate::DIAG;
 use crate::module::{keep_frame, services};
 
 /// Plain bytes that a ring can hold. The size is a multiple of four.
+///
+/// An array of `u32` is one. For a struct, depend on `zerocopy` 0.8 with its feature `derive`:
+///
+/// ```no_run
+/// use zerocopy::{FromBytes, Immutable, IntoBytes};
+///
+/// #[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+/// #[repr(C)]
+/// struct Slot {
+///     address: u64,
+///     len: u32,
+///     status: u32,
+/// }
+///
+/// fn len_at(ring: &kpi::Ring<Slot>, slot: usize) -> u32 {
+///     ring.read(slot).len
+/// }
+/// ```
 pub trait Descriptor: FromBytes + IntoBytes + Immutable + Copy + Send + 'static {}
 
 impl<T: FromBytes + IntoBytes + Immutable + Copy + Send + 'static> Descriptor for T {}
@@ -17,6 +35,24 @@ impl<T: FromBytes + IntoBytes + Immutable + Copy + Send + 'static> Descriptor fo
 /// A ring of descriptors. They are copied in and out, since the device may write them at any time.
 ///
 /// A slot outside the ring panics.
+///
+/// ```no_run
+/// # use kpi::{Bar, Ring};
+/// # const TAIL: u32 = 0x18; const DONE: u32 = 1;
+/// fn post(ring: &Ring<[u32; 4]>, registers: &Bar, slot: usize, command: u32) {
+///     ring.write(slot, [command, 0, 0, 0]);
+///     ring.write_barrier();
+///     registers.write(TAIL, ring.next(slot) as u32);
+/// }
+///
+/// fn reply(ring: &Ring<[u32; 4]>, slot: usize) -> Option<u32> {
+///     if ring.read_word(slot, 3) & DONE == 0 {
+///         return None;
+///     }
+///     ring.read_barrier();
+///     Some(ring.read(slot)[1])
+/// }
+/// ```
 pub struct Ring<T> {
     /// Invariant: mapped for as long as this value can be reached.
     raw: abi::dma::Ring,
@@ -104,6 +140,7 @@ impl<T: Descriptor> Ring<T> {
     }
 
     /// Copies a descriptor in, lowest word first. Findings about the descriptor cite this call.
+    /// A chip that goes by ownership bits needs [`Ring::hand_over`].
     #[inline(always)]
     #[track_caller]
     pub fn write(&self, slot: usize, descriptor: T) {
@@ -112,12 +149,39 @@ impl<T: Descriptor> Ring<T> {
             // SAFETY: `access` checked the slot, and the word lies within its descriptor.
             unsafe { words.add(index).write_volatile(u32::from_ne_bytes(*bytes)) };
         }
-        if DIAG {
-            let offset = slot * size_of::<T>();
-            // SAFETY: the ring is mapped, and the bytes outlive the call.
-            unsafe { (services().dma.ring_wrote)(self.raw.handle, offset, Slice::new(bytes)) };
-            keep_frame(());
-        }
+        self.note_write(slot, bytes);
+    }
+
+    /// Copies in a descriptor that the chip may take as soon as it sees an ownership bit. The word
+    /// with that bit, `owner_word`, is written last, after a write barrier.
+    ///
+    /// ```no_run
+    /// const CHIP_OWNS: u32 = 1 << 31;
+    ///
+    /// fn refill(ring: &kpi::Ring<[u32; 2]>, slot: usize, bus_address: u32) {
+    ///     ring.hand_over(slot, [CHIP_OWNS | 2048, bus_address], 0);
+    /// }
+    /// ```
+    #[inline(always)]
+    #[track_caller]
+    pub fn hand_over(&self, slot: usize, descriptor: T, owner_word: usize) {
+        let (words, bytes) = (self.access(slot), descriptor.as_bytes());
+        let values = bytes.as_chunks().0;
+        assert!(
+            owner_word < values.len(),
+            "a descriptor has no word {owner_word}"
+        );
+        let put = |index: usize| {
+            let value = u32::from_ne_bytes(values[index]);
+            // SAFETY: `access` checked the slot, and the word lies within its descriptor.
+            unsafe { words.add(index).write_volatile(value) }
+        };
+        (0..values.len())
+            .filter(|&index| index != owner_word)
+            .for_each(put);
+        self.write_barrier();
+        put(owner_word);
+        self.note_write(slot, bytes);
     }
 
     /// Orders later reads after earlier ones, in all rings. Needed between a done bit and what it
@@ -137,6 +201,16 @@ impl<T: Descriptor> Ring<T> {
         fence(Ordering::Release);
         if DIAG {
             (services().dma.write_barrier)();
+        }
+    }
+
+    #[inline(always)]
+    fn note_write(&self, slot: usize, bytes: &[u8]) {
+        if DIAG {
+            let offset = slot * size_of::<T>();
+            // SAFETY: the ring is mapped, and the bytes outlive the call.
+            unsafe { (services().dma.ring_wrote)(self.raw.handle, offset, Slice::new(bytes)) };
+            keep_frame(());
         }
     }
 

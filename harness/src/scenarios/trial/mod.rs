@@ -24,6 +24,7 @@ use super::tuning::Tuning;
 use crate::bench::{Abilities, Halt, Step, ask};
 use crate::error::Result;
 use crate::report::SkippedCase;
+use crate::report::summary::distinct;
 
 pub struct Trial<'s, 'a> {
     pub session: &'s mut Session<'a>,
@@ -76,8 +77,7 @@ pub fn run(
     let outcome = trial.end(outcome);
     let skipped = &mut trial.session.measured.skipped_cases;
     if outcome.is_ok() && !trial.has_judged && !skipped.is_empty() {
-        let mut reasons = Vec::from_iter(skipped.drain(..).map(|case| case.reason));
-        reasons.dedup();
+        let reasons = distinct(skipped.drain(..).map(|case| case.reason));
         trial.session.skipped = Some(reasons.join("; "));
     }
     match outcome {
@@ -127,12 +127,23 @@ impl Trial<'_, '_> {
                 known.extend((!known.contains(&skipped)).then_some(skipped));
             }
             Err(Halt::Broke(mut violation)) => {
+                self.session.measured.ended_in = Some(name.into());
                 violation.message = format!("{name}: {}", violation.message);
                 return Err(Halt::Broke(violation));
             }
             Err(halt) => return Err(halt),
         }
         Ok(())
+    }
+
+    /// Whether the target is known to do a thing right. If not, that shows as a skip.
+    pub fn can_judge(&mut self, what: &str) -> Step<bool> {
+        let mut can = false;
+        self.case(what, |_| {
+            can = true;
+            Ok(())
+        })?;
+        Ok(can)
     }
 
     /// Does something on another port.
@@ -147,6 +158,11 @@ impl Trial<'_, '_> {
     pub fn mount(&mut self, tuning: Tuning) -> Step<()> {
         self.unmount()?;
         self.session.tune(tuning)?;
+        self.mount_as_tuned()
+    }
+
+    /// Mounts a driver that is not mounted, with the tunables as they are.
+    pub fn mount_as_tuned(&mut self) -> Step<()> {
         self.census = self.session.bench.control.census()?;
         self.session.mount()?;
         self.session.measured.cycles += 1;
