@@ -5,4 +5,4 @@
 
 #define EOK 0
 
-#include <extern int errno;>
+extern int errno;
