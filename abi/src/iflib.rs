@@ -84,6 +84,104 @@ pub struct Config {
     pub uncounted: CounterSet,
 }
 
+/// The most rings in a [`QueueSet`].
+pub const MAX_SET_RINGS: usize = 8;
+
+/// One ring of a [`QueueSet`].
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RingSpec {
+    /// Its descriptors.
+    pub slots: u32,
+    /// The bytes in each, or 0 if that is not known. Descriptors are then not inspected.
+    pub descriptor_size: u32,
+    /// Its size, with whatever the driver keeps after the descriptors.
+    pub bytes: u32,
+}
+
+/// The rings of one TX or RX queue.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct QueueSet {
+    /// How many of `rings` are used.
+    pub count: u32,
+    /// The first whose descriptors point to buffers. Those before it report completions, and then
+    /// receive buffers may come back in any order.
+    pub first_buffered: u32,
+    /// How many in a row do: 1 for TX, and the free lists for RX.
+    pub buffered: u32,
+    /// In the order in which [`Driver::queues_alloc`] gets them.
+    pub rings: [RingSpec; MAX_SET_RINGS],
+}
+
+impl QueueSet {
+    /// One ring of descriptors.
+    pub fn plain(slots: u32, descriptor_size: u32) -> Self {
+        let mut set = Self {
+            count: 1,
+            buffered: 1,
+            ..Self::default()
+        };
+        set.rings[0] = RingSpec {
+            slots,
+            descriptor_size,
+            bytes: slots * descriptor_size,
+        };
+        set
+    }
+
+    /// Those that are used.
+    pub fn rings(&self) -> &[RingSpec] {
+        &self.rings[..self.count as usize]
+    }
+
+    /// Those whose descriptors point to buffers.
+    pub fn buffered_rings(&self) -> &[RingSpec] {
+        &self.rings()[self.first_buffered as usize..][..self.buffered as usize]
+    }
+}
+
+bitflags::bitflags! {
+    /// What the framework does to a packet's headers, unlike what `TxWork` describes.
+    #[repr(transparent)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct TxFixes: u32 {
+        /// It fills in the IPv4 header's checksum, but not in a packet to segment.
+        const IP_CHECKSUM = 1;
+        /// A packet to segment has its whole IP length, but not in the pseudo-header's sum.
+        const TSO_WHOLE_LENGTH = 1 << 1;
+        /// Over IPv4 it has the length of one full segment instead.
+        const TSO_SEGMENT_LENGTH = 1 << 2;
+    }
+
+    /// What a driver has asked for, along with a look at the link.
+    #[repr(transparent)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Requests: u32 {
+        /// A `stop` and an `init`.
+        const RESET = 1;
+        /// Service of all queues, and then `interrupt_rearm` for each vector.
+        const QUEUES = 1 << 1;
+    }
+}
+
+/// What a driver in FreeBSD's manner adds to its [`Config`]. It has read the tunables and sized its
+/// rings itself, and their sizes are powers of two.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Details {
+    /// The rings of each TX queue.
+    pub tx: QueueSet,
+    /// The rings of each RX queue.
+    pub rx: QueueSet,
+    /// The most pairs of queues that it is now set up for.
+    pub queue_limit: u32,
+    /// How it wants headers.
+    pub tx_fixes: TxFixes,
+    /// Shorter frames are padded to this many bytes.
+    pub tx_min_frame: u32,
+}
+
 /// How a port signals interrupts.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -134,6 +232,8 @@ pub struct TxPacket {
     pub len: u32,
     /// What the chip is to do to it.
     pub offload: TxOffload,
+    /// The bytes of its first buffer, for reading.
+    pub head: Slice<u8>,
     /// Set by the driver: the slot after the last one that it filled.
     pub next_slot: u32,
 }
@@ -142,10 +242,12 @@ pub struct TxPacket {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RxFragment {
-    /// The descriptor's index in the ring.
+    /// The buffer's id, which without a completion queue is its descriptor's index in the ring.
     pub slot: u16,
     /// The bytes of its buffer that belong to the frame; may be 0.
     pub len: u16,
+    /// The free list that the buffer is from.
+    pub list: u8,
 }
 
 /// A received frame, filled in by the driver.
@@ -164,6 +266,8 @@ pub struct RxPacket {
     pub has_vlan: bool,
     /// The frame is damaged: the framework counts an error and drops it.
     pub damaged: bool,
+    /// How many bytes of the first fragment come before the frame.
+    pub padding: u8,
     /// How many of `fragments` are used.
     pub fragment_count: u16,
     /// Each descriptor that the frame used, in ring order.
@@ -179,8 +283,13 @@ impl RxPacket {
         vlan: 0,
         has_vlan: false,
         damaged: false,
+        padding: 0,
         fragment_count: 0,
-        fragments: [RxFragment { slot: 0, len: 0 }; MAX_RX_FRAGMENTS],
+        fragments: [RxFragment {
+            slot: 0,
+            len: 0,
+            list: 0,
+        }; MAX_RX_FRAGMENTS],
     };
 }
 
@@ -244,7 +353,7 @@ pub struct Driver {
     /// Takes the chip over and describes it. A failure leaves nothing behind.
     pub attach_pre:
         unsafe extern "C" fn(port: Handle, config: *mut Config, softc: *mut Handle) -> Errno,
-    /// Takes the rings, which stay valid until `queues_free` returns.
+    /// Takes the rings, queue by queue, which stay valid until `queues_free` returns.
     pub queues_alloc: unsafe extern "C" fn(
         softc: Handle,
         plan: *const Plan,
@@ -301,8 +410,8 @@ pub struct Driver {
     pub tx_completed:
         unsafe extern "C" fn(softc: Handle, queue: u32, slot: u32, in_flight: u32) -> u32,
 
-    /// Describes up to `count` whole frames in the `posted` descriptors from `slot` on.
-    /// Returns how many.
+    /// Describes up to `count` whole frames in the `posted` descriptors from `slot` on, of the first
+    /// free list. Returns how many.
     pub rx_receive: unsafe extern "C" fn(
         softc: Handle,
         queue: u32,
@@ -311,8 +420,37 @@ pub struct Driver {
         packets: *mut RxPacket,
         count: u32,
     ) -> u32,
-    /// Writes a descriptor for each buffer, from `slot` on.
-    pub rx_refill: unsafe extern "C" fn(softc: Handle, queue: u32, slot: u32, buffers: Slice<u64>),
+    /// Writes a descriptor for each buffer, from `slot` on in a free list. `ids` are theirs.
+    pub rx_refill: unsafe extern "C" fn(
+        softc: Handle,
+        queue: u32,
+        list: u32,
+        slot: u32,
+        buffers: Slice<u64>,
+        ids: Slice<u16>,
+    ),
     /// Hands the chip all descriptors before `slot`.
-    pub rx_flush: unsafe extern "C" fn(softc: Handle, queue: u32, slot: u32),
+    pub rx_flush: unsafe extern "C" fn(softc: Handle, queue: u32, list: u32, slot: u32),
+
+    /// What FreeBSD's drivers need besides, or null.
+    pub extras: *const Extras,
+}
+
+// SAFETY: a table and all that it points to are never written.
+#[allow(unsafe_code)]
+unsafe impl Sync for Driver {}
+
+/// More methods of a [`Driver`]. All but `served_queue` are control methods.
+#[repr(C)]
+pub struct Extras {
+    /// Follows `attach_pre`. The table's descriptor sizes are then not used.
+    pub details: unsafe extern "C" fn(softc: Handle, details: *mut Details),
+    /// Follows `attach_post`, and gives [`Config::media`] and [`Config::max_mtu`] anew.
+    pub limits: unsafe extern "C" fn(softc: Handle, media: *mut Media, max_mtu: *mut u32),
+    /// The pair that a vector serves. Any other number stands for all.
+    pub served_queue: unsafe extern "C" fn(softc: Handle, vector: u32) -> u32,
+    /// Gives what was asked for since the last call. It follows a `link` that was asked for.
+    pub take_requests: unsafe extern "C" fn(softc: Handle) -> Requests,
+    /// Comes before the watchdog's `stop` and `init`.
+    pub watchdog: unsafe extern "C" fn(softc: Handle),
 }

@@ -57,6 +57,11 @@ pub struct Module {
     pub load: unsafe extern "C" fn(services: *const Services, heap: Handle),
     /// The driver's methods.
     pub driver: *const iflib::Driver,
+    /// If it holds several drivers, the stem of each one's interfaces.
+    pub stems: Slice<Str>,
+    /// If set, it decides instead of `devices`, which may then lack some. Given the first 64 bytes
+    /// of a function's configuration space, it returns the stem of its driver, or an empty text.
+    pub probe: Option<unsafe extern "C" fn(header: Slice<u8>) -> Str>,
 }
 
 // SAFETY: a module record and all that it points to are never written.

@@ -284,6 +284,38 @@ pub struct RingShape {
     pub max_slots: u32,
     /// Every size is a multiple of this.
     pub multiple: u32,
+    /// Only for a driver that sizes its rings itself. Their sizes are then powers of two.
+    pub set: Option<SetShape>,
+}
+
+impl RingShape {
+    /// The largest size up to `slots` that the driver allows, or else its smallest.
+    pub fn at_most(self, slots: u32) -> u32 {
+        let slots = slots.clamp(self.min_slots, self.max_slots).max(1);
+        match self.set {
+            Some(_) => 1 << slots.ilog2(),
+            None => slots - slots % self.multiple,
+        }
+    }
+
+    /// The first size from `slots` on that the driver allows, or else its largest.
+    pub fn at_least(self, slots: u32) -> u32 {
+        self.at_most(match self.set {
+            Some(_) => slots.next_power_of_two(),
+            None => slots.next_multiple_of(self.multiple),
+        })
+    }
+}
+
+/// All the rings of one queue, as its driver has asked for them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SetShape {
+    /// How many there are.
+    pub rings: u32,
+    /// The pages that they take, each rounded up.
+    pub pages: u32,
+    /// The most buffers that they hold.
+    pub buffers: u32,
 }
 
 /// An LRO block is a flow table, and a slot for each RX descriptor up to a limit.

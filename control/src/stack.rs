@@ -60,6 +60,8 @@ pub enum Request {
     },
     /// Loads a module, by short name or file name: [`Reply::Module`].
     Load(String),
+    /// Asks a loaded module which of these ids it would take, in any revision: [`Reply::Module`].
+    Probe(String, Vec<(u16, u16)>),
     /// Attaches a loaded module to each free device that it drives, or to none: [`Reply::Mounted`].
     Attach(String),
     /// Unloads a module that is not attached.
@@ -209,4 +211,8 @@ pub struct ModuleInfo {
     pub short_name: String,
     /// The vendor and device ids that it drives.
     pub devices: Vec<(u16, u16)>,
+    /// The stems of all its drivers, of which `short_name` is one.
+    pub stems: Vec<String>,
+    /// Whether it has no list, so that `devices` holds only those that it was asked about.
+    pub is_unlisted: bool,
 }

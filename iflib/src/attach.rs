@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use abi::Handle;
-use abi::iflib::{Config, Method, Plan};
+use abi::iflib::{Config, Details, Method, Plan, QueueSet};
 use busdma::{Domain, Limits, Ring, Tag};
 use device::{Device, InterruptKind};
 use kern::check::Moment;
@@ -17,14 +17,15 @@ use kern::work::Worker;
 use kern::{Errno, Violation, log, thread, time};
 use net::{Abilities, CLUSTER_SIZE, Ifnet, Methods as _};
 
+use crate::M_IFLIB;
 use crate::context::{Context, QueuePair};
 use crate::control::Control;
 use crate::driver::{Driver, Methods};
 use crate::interrupts::{self, Handlers};
 use crate::plan::{self, Refusal};
+use crate::rings::RingSet;
 use crate::rx::RxQueue;
 use crate::tx::{self, TxQueue};
-use crate::{M_IFLIB, M_RING};
 
 /// The virtual time that one access to a ring costs.
 const RING_ACCESS: Duration = Duration::from_nanos(10);
@@ -58,10 +59,10 @@ pub struct Layout {
     pub abilities: Abilities,
     /// The kind of interrupt in the plan.
     pub interrupts: InterruptKind,
-    /// The bytes in a TX descriptor.
-    pub tx_descriptor_size: usize,
-    /// The bytes in an RX descriptor.
-    pub rx_descriptor_size: usize,
+    /// The rings of each queue, and how packets are prepared.
+    pub details: Details,
+    /// Whether the driver has given those itself.
+    pub has_own_details: bool,
 }
 
 /// An attached port. Dropping it stops and detaches the driver, and frees all that attach took.
@@ -84,7 +85,7 @@ impl Interface {
         });
         let (driver, config) =
             Driver::attach(to.methods, to.port, to.domain.clone(), to.watcher.clone())?;
-        let layout = lay_out(to, config)?;
+        let mut layout = lay_out(to, config, driver.details())?;
         let worker = Worker::new(&format!("{} admin", to.ifnet.name()))?;
         let context = make_context(to, driver, &layout, &worker)?;
         let mut interface = Self {
@@ -95,19 +96,18 @@ impl Interface {
         };
 
         let context = &interface.context;
-        let tx: Vec<_> = context
-            .queues
-            .iter()
-            .map(|pair| Self::share(&pair.tx.lock().ring))
-            .collect();
-        let rx: Vec<_> = context
-            .queues
-            .iter()
-            .map(|pair| Self::share(&pair.rx.lock().ring))
-            .collect();
+        let (mut tx, mut rx) = (Vec::new(), Vec::new());
+        let shared = |set: &RingSet| Vec::from_iter(set.all.iter().map(|it| Self::share(&it.ring)));
+        for pair in context.queues.iter() {
+            tx.extend(shared(&pair.tx.lock().rings));
+            rx.extend(shared(&pair.rx.lock().rings));
+        }
         context.driver.queues_alloc(&layout.plan, &tx, &rx)?;
         interface.handlers = Some(Handlers::start(to.device, &layout.plan, context)?);
         context.driver.attach_post()?;
+        context.driver.amend(&mut layout.config);
+        layout.abilities = plan::abilities(&layout.config, &layout.plan);
+        interface.layout = layout;
         context.check(Moment::Control, None);
         kern::fail_point::went_on();
         to.ifnet.attach(
@@ -202,38 +202,47 @@ impl Drop for Interface {
     }
 }
 
-fn lay_out(to: &Attachment<'_>, config: Config) -> Result<Layout, Errno> {
+fn lay_out(to: &Attachment<'_>, config: Config, details: Option<Details>) -> Result<Layout, Errno> {
     let prefix = format!("{}.iflib", to.sysctl_prefix);
-    let plan = plan::choose(&config, &prefix, |kind| to.device.interrupt_vectors(kind)).map_err(
-        |refusal| {
-            match refusal {
-                Refusal::Config(problem) => {
-                    Violation::new(
-                        "driver/bad-config",
-                        format!("the driver's Config is refused: {problem}"),
-                    )
-                    .at("this method made it", to.methods.locate(Method::ATTACH_PRE))
-                    .report();
-                }
-                Refusal::Tunable(problem) => Violation::usage(problem).report(),
+    let plan = plan::choose(&config, details.as_ref(), &prefix, |kind| {
+        to.device.interrupt_vectors(kind)
+    })
+    .map_err(|refusal| {
+        match refusal {
+            Refusal::Config(problem) => {
+                Violation::new(
+                    "driver/bad-config",
+                    format!("the driver's Config is refused: {problem}"),
+                )
+                .at("this method made it", to.methods.locate(Method::ATTACH_PRE))
+                .report();
             }
-            Errno::EINVAL
-        },
-    )?;
+            Refusal::Tunable(problem) => Violation::usage(problem).report(),
+        }
+        Errno::EINVAL
+    })?;
     let (tx_descriptor_size, rx_descriptor_size) = to.methods.descriptor_sizes();
     Ok(Layout {
         config,
         plan,
         abilities: plan::abilities(&config, &plan),
         interrupts: interrupts::kind(&plan),
-        tx_descriptor_size,
-        rx_descriptor_size,
+        details: details.unwrap_or(Details {
+            tx: QueueSet::plain(plan.tx_slots, tx_descriptor_size),
+            rx: QueueSet::plain(plan.rx_slots, rx_descriptor_size),
+            ..Details::default()
+        }),
+        has_own_details: details.is_some(),
     })
 }
 
 fn make_queues(to: &Attachment<'_>, layout: &Layout) -> Result<KVec<QueuePair>, Errno> {
-    let Layout { config, plan, .. } = layout;
-    let (tx_slots, rx_slots) = (plan.tx_slots as usize, plan.rx_slots as usize);
+    let Layout {
+        config,
+        plan,
+        details,
+        ..
+    } = layout;
     let low_address = u64::MAX >> (64 - config.address_bits);
     let parent = Tag::new(
         to.domain,
@@ -243,12 +252,14 @@ fn make_queues(to: &Attachment<'_>, layout: &Layout) -> Result<KVec<QueuePair>, 
         },
     )?;
     let shape = tx::Shape {
-        slots: tx_slots,
+        slots: plan.tx_slots as usize,
         extra_descriptors: config.tx_extra_descriptors as usize,
         segments: plan::segments(config.tx_max_segments, config, plan) as usize,
         tso_segments: plan::segments(config.tso_max_segments, config, plan) as usize,
         tso_size: layout.abilities.tso_max_size as usize,
         tso_keeps_length: config.tso_keeps_length,
+        fixes: details.tx_fixes,
+        min_frame: (details.tx_min_frame as usize).min(CLUSTER_SIZE),
     };
     let tx_tag = parent.derive(Limits {
         max_segments: shape.segments.max(shape.tso_segments) as u32,
@@ -263,18 +274,10 @@ fn make_queues(to: &Attachment<'_>, layout: &Layout) -> Result<KVec<QueuePair>, 
 
     let name = to.ifnet.name();
     KVec::from_fn(M_IFLIB, plan.queues as usize, |index| {
-        let ring = |side, size| {
-            Ring::new(
-                &parent,
-                M_RING,
-                &format!("{name}'s {side} ring {index}"),
-                size,
-            )
-        };
-        let tx_ring = ring("TX", tx_slots * layout.tx_descriptor_size)?;
-        let tx = TxQueue::new(index, to.ifnet, tx_ring, &tx_tag, shape)?;
-        let rx_ring = ring("RX", rx_slots * layout.rx_descriptor_size)?;
-        let rx = RxQueue::new(index, to.ifnet, rx_ring, rx_slots, &rx_tag)?;
+        let rings =
+            |side, set| RingSet::new(set, &parent, &format!("{name}'s {side} ring {index}"));
+        let tx = TxQueue::new(index, to.ifnet, rings("TX", &details.tx)?, &tx_tag, shape)?;
+        let rx = RxQueue::new(index, to.ifnet, rings("RX", &details.rx)?, &rx_tag)?;
         Ok(QueuePair {
             tx: Mutex::new(&format!("{name} tx{index}"), Class::Mutex, tx).ranked(4),
             rx: Mutex::new(&format!("{name} rx{index}"), Class::Mutex, rx).ranked(3),

@@ -79,12 +79,22 @@ impl Context {
         if causes.contains(Causes::QUEUES) {
             counters.interrupts.fetch_add(1, Ordering::Relaxed);
             // The link's vector has no pair of its own. A chip may report an overrun there.
-            let pairs = self.queues.get(vector..=vector).unwrap_or(&self.queues);
+            let pair = self.driver.served_queue(vector);
+            let pairs = self.queues.get(pair..=pair).unwrap_or(&self.queues);
             for pair in pairs {
                 self.drain(pair);
             }
         }
         self.driver.interrupt_rearm(vector);
+    }
+
+    /// Does what an interrupt on each vector would. The caller holds `control`.
+    pub(crate) fn serve_all(&self) {
+        self.queues.iter().for_each(|pair| self.drain(pair));
+        for (vector, gate) in self.gates.iter().enumerate() {
+            let _gate = gate.lock();
+            self.driver.interrupt_rearm(vector);
+        }
     }
 
     fn drain(&self, pair: &QueuePair) {

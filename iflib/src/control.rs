@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use abi::iflib::Method;
+use abi::iflib::{Method, Requests};
 use kern::check::Moment;
 use kern::{Errno, Violation, log};
 use net::{Filters, Link, Mbuf, Settings, Statistics};
@@ -142,9 +142,17 @@ impl Context {
     }
 
     pub(crate) fn check_link(&self) {
-        let _control = self.control.lock();
-        if self.is_running() {
-            self.ifnet.set_link(self.driver.link());
+        let control = self.control.lock();
+        if !self.is_running() {
+            return;
+        }
+        self.ifnet.set_link(self.driver.link());
+        let requests = self.driver.take_requests();
+        if requests.contains(Requests::RESET) {
+            self.stop();
+            self.restart(&control, "a reset that the driver asked for");
+        } else if requests.contains(Requests::QUEUES) {
+            self.serve_all();
         }
     }
 
@@ -167,6 +175,7 @@ impl Context {
         }
         if hung {
             self.watchdog_resets.add(1);
+            self.driver.watchdog();
             self.stop();
             self.restart(&control, "the watchdog");
         }

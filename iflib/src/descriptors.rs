@@ -37,8 +37,8 @@ pub(crate) struct Descriptors<'a> {
 }
 
 impl<'a> Descriptors<'a> {
-    pub(crate) fn new(ring: &'a Ring, slots: usize) -> Self {
-        let size = ring.size() / slots;
+    /// `size` is that of a descriptor. If it is 0, none holds an address.
+    pub(crate) fn new(ring: &'a Ring, size: usize) -> Self {
         Self { ring, size }
     }
 
@@ -113,23 +113,25 @@ pub(crate) fn bad_records(queue: &str, problem: &str) -> Violation {
 pub(crate) mod tests {
     use std::sync::Arc;
 
+    use abi::iflib::QueueSet;
     use busdma::testing::FakeDevice;
-    use busdma::{Domain, Limits, Ring, Tag};
+    use busdma::{Domain, Limits, Tag};
     use kern::Errno;
     use net::Ifnet;
     use rstest::rstest;
 
     use super::{Descriptors, Posted};
+    use crate::rings::RingSet;
 
-    /// Makes something from an interface, a ring of 128 bytes and a tag.
+    /// Makes something from an interface, a ring of 8 descriptors and a tag.
     pub(crate) fn with_parts<T>(
-        make: impl FnOnce(&Arc<Ifnet>, Ring, &Tag) -> Result<T, Errno>,
+        make: impl FnOnce(&Arc<Ifnet>, RingSet, &Tag) -> Result<T, Errno>,
     ) -> T {
         let ifnet = Ifnet::new("test0".into(), Arc::new(drop)).unwrap();
         let tag = Tag::new(&Domain::new(Arc::new(FakeDevice::default())), Limits::NONE).unwrap();
         make(
             &ifnet,
-            Ring::new(&tag, crate::M_RING, "", 128).unwrap(),
+            RingSet::new(&QueueSet::plain(8, 16), &tag, "").unwrap(),
             &tag,
         )
         .unwrap()
@@ -142,22 +144,22 @@ pub(crate) mod tests {
     #[case::apart([0, 0, 0, 0, 7, 0, 2, 0], false)]
     #[case::half_in_the_slot_before([0, 0, 0, 7, 2, 0, 0, 0], false)]
     fn an_address_is_two_neighbouring_words(#[case] words: [u32; 8], #[case] holds: bool) {
-        let ring = with_parts(|_, ring, _| Ok(ring));
+        let ring = with_parts(|_, rings, _| Ok(rings.all[0].ring.clone()));
         // SAFETY: the ring is longer than the words, and aligned.
         unsafe { ring.memory().cast().write(words) };
         let posted = Posted {
             slot: 1,
             address: 2 << 32 | 7,
         };
-        assert_eq!(Descriptors::new(&ring, 8).holds(posted), holds);
+        assert_eq!(Descriptors::new(&ring, 16).holds(posted), holds);
     }
 
     #[test]
     fn an_address_of_32_bits_is_one_word() {
-        let ring = with_parts(|_, ring, _| Ok(ring));
+        let ring = with_parts(|_, rings, _| Ok(rings.all[0].ring.clone()));
         // SAFETY: the ring is longer than the words, and aligned.
         unsafe { ring.memory().cast().write([9_u32, 7, 9, 9]) };
-        let holds = |address| Descriptors::new(&ring, 8).holds(Posted { slot: 0, address });
+        let holds = |address| Descriptors::new(&ring, 16).holds(Posted { slot: 0, address });
         assert_eq!([holds(7), holds(8)], [true, false]);
     }
 }

@@ -6,7 +6,7 @@
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use abi::iflib::{Causes, Config, Method, Plan, RxPacket, TxPacket};
+use abi::iflib::{Causes, Config, Details, Extras, Method, Plan, Requests, RxPacket, TxPacket};
 use abi::{Handle, Slice};
 use busdma::Domain;
 use kern::check::{Checkpoint, Moment, Switch};
@@ -35,11 +35,13 @@ impl Methods {
         Backtrace::of_code((self.0.locate)(method))
     }
 
-    pub(crate) fn descriptor_sizes(self) -> (usize, usize) {
-        (
-            self.0.tx_descriptor_size as usize,
-            self.0.rx_descriptor_size as usize,
-        )
+    pub(crate) fn descriptor_sizes(self) -> (u32, u32) {
+        (self.0.tx_descriptor_size, self.0.rx_descriptor_size)
+    }
+
+    fn extras(self) -> Option<&'static Extras> {
+        // SAFETY: the table is vouched for, with all that it points to.
+        unsafe { self.0.extras.as_ref() }
     }
 }
 
@@ -63,11 +65,14 @@ unsafe impl Sync for Driver {}
 
 /// Calls a method of the table with the softc first.
 macro_rules! call {
-    ($driver:ident . $method:ident ( $($argument:expr),* )) => {{
+    ($driver:ident . $method:ident ( $($argument:expr),* )) => {
+        call!($driver, $driver.methods.0, $method($($argument),*))
+    };
+    ($driver:ident, $table:expr, $method:ident ( $($argument:expr),* )) => {{
         $driver.before(stringify!($method));
         let _visit = Visit::begin($driver.watcher.as_deref(), stringify!($method));
         // SAFETY: by the invariant on `Driver`; pointers are to values that outlive the call.
-        let result = unsafe { ($driver.methods.0.$method)($driver.softc $(, $argument)*) };
+        let result = unsafe { ($table.$method)($driver.softc $(, $argument)*) };
         witness::end_method(stringify!($method));
         result
     }};
@@ -166,6 +171,38 @@ impl Driver {
         call!(self.attach_post()).into_result()
     }
 
+    pub(crate) fn details(&self) -> Option<Details> {
+        let (extras, mut details) = (self.methods.extras()?, Details::default());
+        call!(self, extras, details(&mut details));
+        Some(details)
+    }
+
+    /// Adds what the driver knows only once it is attached.
+    pub(crate) fn amend(&self, config: &mut Config) {
+        if let Some(extras) = self.methods.extras() {
+            call!(self, extras, limits(&mut config.media, &mut config.max_mtu));
+        }
+    }
+
+    #[inline]
+    pub(crate) fn served_queue(&self, vector: usize) -> usize {
+        self.methods.extras().map_or(vector, |extras| {
+            // SAFETY: by the invariant on `Driver`.
+            unsafe { (extras.served_queue)(self.softc, vector as u32) as usize }
+        })
+    }
+
+    pub(crate) fn take_requests(&self) -> Requests {
+        let extras = self.methods.extras();
+        extras.map_or(Requests::empty(), |it| call!(self, it, take_requests()))
+    }
+
+    pub(crate) fn watchdog(&self) {
+        if let Some(extras) = self.methods.extras() {
+            call!(self, extras, watchdog());
+        }
+    }
+
     pub(crate) fn init(&self, settings: &Settings) -> Result<(), Errno> {
         let status = call!(self.init(settings));
         self.stopped.end();
@@ -249,12 +286,20 @@ impl Driver {
         call!(self.rx_receive(queue as u32, slot as u32, posted as u32, packets, room)) as usize
     }
 
-    pub(crate) fn rx_refill(&self, queue: usize, slot: usize, buffers: &[u64]) {
-        call!(self.rx_refill(queue as u32, slot as u32, Slice::new(buffers)));
+    pub(crate) fn rx_refill(
+        &self,
+        queue: usize,
+        list: usize,
+        slot: usize,
+        buffers: &[u64],
+        ids: &[u16],
+    ) {
+        let (buffers, ids) = (Slice::new(buffers), Slice::new(ids));
+        call!(self.rx_refill(queue as u32, list as u32, slot as u32, buffers, ids));
     }
 
-    pub(crate) fn rx_flush(&self, queue: usize, slot: usize) {
-        call!(self.rx_flush(queue as u32, slot as u32));
+    pub(crate) fn rx_flush(&self, queue: usize, list: usize, slot: usize) {
+        call!(self.rx_flush(queue as u32, list as u32, slot as u32));
     }
 }
 

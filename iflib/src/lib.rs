@@ -15,6 +15,7 @@ mod descriptors;
 mod driver;
 mod interrupts;
 mod plan;
+mod rings;
 mod rx;
 mod tx;
 mod watcher;

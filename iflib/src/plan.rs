@@ -1,6 +1,8 @@
 //! Choosing interrupts, queues and ring sizes from what driver, device and tunables allow.
 
-use abi::iflib::{Config, InterruptMode, MAX_RX_FRAGMENTS, Plan, RingSizes};
+use abi::iflib::{
+    Config, Details, InterruptMode, MAX_RX_FRAGMENTS, MAX_SET_RINGS, Plan, QueueSet, RingSizes,
+};
 use abi::net::{MAX_INTERRUPT_GAP, STANDARD_MTU};
 use device::InterruptKind;
 use kern::sysctl::tunable;
@@ -22,6 +24,7 @@ pub(crate) enum Refusal {
 /// `prefix` is that of the tunables, as in `dev.em.0.iflib`.
 pub(crate) fn choose(
     config: &Config,
+    details: Option<&Details>,
     prefix: &str,
     vectors: impl Fn(InterruptKind) -> u32,
 ) -> Result<Plan, Refusal> {
@@ -49,7 +52,8 @@ pub(crate) fn choose(
         default: config.default_queues,
         multiple: 1,
     };
-    let queues = pick("override_nqs", counts)?;
+    let limit = details.map_or(MAX_QUEUES, |details| details.queue_limit.max(1));
+    let queues = pick("override_nqs", counts)?.min(limit);
     let (no_msix, no_msi) = (
         setting("disable_msix").is_some(),
         setting("disable_msi").is_some(),
@@ -62,8 +66,18 @@ pub(crate) fn choose(
     } else {
         (InterruptMode::INTX, 1)
     };
-    let tx_slots = pick("override_ntxds", config.tx_sizes)?;
-    let rx_slots = pick("override_nrxds", config.rx_sizes)?;
+    let slots = |name, sizes, set: Option<&QueueSet>| match (pick(name, sizes)?, set) {
+        (slots, None) => Ok(slots),
+        (slots, Some(_)) if setting(name).is_some() && !slots.is_power_of_two() => {
+            Err(Refusal::Tunable(format!(
+                "{prefix}.{name} is {slots}; use a power of two from {} to {}",
+                sizes.min, sizes.max
+            )))
+        }
+        (_, Some(set)) => validate_set(set, sizes).map_err(Refusal::Config),
+    };
+    let tx_slots = slots("override_ntxds", config.tx_sizes, details.map(|it| &it.tx))?;
+    let rx_slots = slots("override_nrxds", config.rx_sizes, details.map(|it| &it.rx))?;
     Ok(Plan {
         interrupts,
         queues,
@@ -102,6 +116,35 @@ pub(crate) fn abilities(config: &Config, plan: &Plan) -> Abilities {
 
 fn allows(sizes: RingSizes, size: u32) -> bool {
     (sizes.min..=sizes.max).contains(&size) && size.is_multiple_of(sizes.multiple)
+}
+
+/// Returns the slots of its first ring with buffers.
+fn validate_set(set: &QueueSet, sizes: RingSizes) -> Result<u32, String> {
+    let (count, first, buffered) = (set.count, set.first_buffered, set.buffered);
+    if count as usize > MAX_SET_RINGS || buffered == 0 || first.saturating_add(buffered) > count {
+        return Err(format!(
+            "a queue has {count} rings, of which {buffered} from number {first} on have buffers; \
+             it needs one with buffers, and at most {MAX_SET_RINGS}"
+        ));
+    }
+    for (index, ring) in set.rings().iter().enumerate() {
+        let (slots, bytes) = (ring.slots, ring.bytes);
+        let needed = u64::from(slots) * u64::from(ring.descriptor_size.max(1));
+        if slots == 0 || u64::from(bytes) < needed {
+            return Err(format!(
+                "ring {index} of a queue has {bytes} bytes for {slots} descriptors"
+            ));
+        }
+    }
+    let slots = set.buffered_rings()[0].slots;
+    let is_usable = |ring: &abi::iflib::RingSpec| (2..=MAX_SLOTS).contains(&ring.slots);
+    match allows(sizes, slots) && set.buffered_rings().iter().all(is_usable) {
+        true => Ok(slots),
+        false => Err(format!(
+            "a queue's rings {:?} are not within {sizes:?}",
+            set.rings()
+        )),
+    }
 }
 
 fn validate(config: &Config) -> Result<(), String> {

@@ -46,6 +46,8 @@ pub const fn describe<D: Driver>() -> Module {
         devices: Slice::new(D::DEVICES),
         load,
         driver: &Methods::<D>::TABLE,
+        stems: Slice::new(&[]),
+        probe: None,
     }
 }
 

@@ -166,19 +166,32 @@ fn prepare_checksums(packet: &mut Mbuf, mss: Option<u16>) -> Result<TxOffload, E
     })
 }
 
-/// Gives a packet that was prepared for segmentation its length, in its IP header and in the sum
-/// of its pseudo-header.
-pub fn restore_length(packet: &mut Mbuf) {
-    let (offload, size) = (packet.header().offload, packet.size());
+/// Fills in the header checksum of an IPv4 packet that was prepared.
+pub fn fill_ip_checksum(packet: &mut Mbuf) {
+    let offload = packet.header().offload;
+    let header = &mut packet.first_mut()[offload.l2_len.into()..][..offload.l3_len.into()];
+    let sum = Sum16BitWords::new().add_slice(header).ones_complement();
+    header[IPV4_CHECKSUM..][..2].copy_from_slice(&sum.to_ne_bytes());
+}
+
+/// Gives a packet that was prepared for segmentation the IP length of a frame of `size` bytes.
+pub fn claim_size(packet: &mut Mbuf, size: usize) {
+    let offload = packet.header().offload;
     let ip = usize::from(offload.l2_len);
-    let transport = ip + usize::from(offload.l3_len);
     let (length_at, length) = match offload.work.contains(TxWork::IP_CHECKSUM) {
         true => (ip + IPV4_LENGTH, size - ip),
         false => (ip + IPV6_LENGTH, size - ip - IPV6_HEADER),
     };
-    let bytes = packet.first_mut();
-    bytes[length_at..][..2].copy_from_slice(&(length as u16).to_be_bytes());
-    let field = &mut bytes[transport + TCP_CHECKSUM..][..2];
+    packet.first_mut()[length_at..][..2].copy_from_slice(&(length as u16).to_be_bytes());
+}
+
+/// Gives a packet that was prepared for segmentation its length, in its IP header and in the sum
+/// of its pseudo-header.
+pub fn restore_length(packet: &mut Mbuf) {
+    let (offload, size) = (packet.header().offload, packet.size());
+    let transport = usize::from(offload.l2_len) + usize::from(offload.l3_len);
+    claim_size(packet, size);
+    let field = &mut packet.first_mut()[transport + TCP_CHECKSUM..][..2];
     let (sum, carry) =
         u16::from_be_bytes([field[0], field[1]]).overflowing_add((size - transport) as u16);
     field.copy_from_slice(&(sum + u16::from(carry)).to_be_bytes());

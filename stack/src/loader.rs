@@ -108,6 +108,7 @@ impl Shelf {
             file,
             info,
             methods,
+            probe: record.probe,
             _library: library,
             _heap_handle: handle,
             _heap: heap,
@@ -120,6 +121,7 @@ pub struct Module {
     pub file: String,
     pub info: ModuleInfo,
     pub methods: iflib::Methods,
+    pub probe: Option<crate::probe::Probe>,
     _library: Library,
     _heap_handle: Box<MallocType>,
     _heap: ModuleType,
@@ -161,6 +163,7 @@ fn check_header(file: &str, header: &Header) -> Result<(), Refusal> {
 fn check_contents(info: &ModuleInfo, methods_size: usize) -> Result<(), String> {
     if let Some(name) = [&info.name, &info.short_name]
         .into_iter()
+        .chain(&info.stems)
         .find(|name| !is_plain_name(name))
     {
         Err(format!(
@@ -183,7 +186,16 @@ fn check_contents(info: &ModuleInfo, methods_size: usize) -> Result<(), String> 
 unsafe fn describe(record: &abi::Module) -> ModuleInfo {
     // SAFETY: the caller vouches for them.
     unsafe {
+        let stems = match record.stems.get() {
+            [] => std::slice::from_ref(&record.short_name),
+            stems => stems,
+        };
         ModuleInfo {
+            stems: stems
+                .iter()
+                .map(|&stem| services::text(stem).into())
+                .collect(),
+            is_unlisted: record.probe.is_some() && record.devices.get().is_empty(),
             name: services::text(record.name).into(),
             short_name: services::text(record.short_name).into(),
             devices: record

@@ -20,6 +20,7 @@ mod model;
 mod mount;
 mod nic;
 mod port;
+mod probe;
 mod server;
 mod services;
 mod traffic;

@@ -4,8 +4,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use abi::iflib::{Method, RingSizes};
-use control::port::{Counters, Filters, Interface, LroShape, RingShape, Status};
+use abi::iflib::{Method, QueueSet, RingSizes};
+use control::port::{Counters, Filters, Interface, LroShape, RingShape, SetShape, Status};
 use control::stack::Refusal;
 use iflib::Attachment;
 use kern::{Errno, Violation};
@@ -63,22 +63,15 @@ impl Mount {
         unit: u32,
         input: net::Input,
     ) -> Result<Self, Refusal> {
-        let ifnet =
-            Ifnet::new(format!("{}{unit}", module.info.short_name), input).map_err(failed)?;
+        let stem = module.stem_for(&nic.header())?;
+        let ifnet = Ifnet::new(format!("{stem}{unit}"), input).map_err(failed)?;
         let port = Arc::new(Port::new(nic.clone(), ifnet, unit));
-        let (vendor, device) = port.id();
-        if !module.info.devices.contains(&(vendor, device)) {
-            let name = &module.info.name;
-            return Err(Refusal::NoMatch(format!(
-                "{name} does not drive the device {vendor:04x}:{device:04x}"
-            )));
-        }
         let high = kern::sysctl::tunable("hw.busdma.high_addresses");
         nic.domain.place_high(high.is_some_and(|value| value != 0));
         BINDINGS.fetch_add(1, Ordering::Relaxed);
         let mut binding = Binding {
             was_attached: false,
-            sysctl_prefix: format!("dev.{}.{unit}", module.info.short_name),
+            sysctl_prefix: format!("dev.{stem}.{unit}"),
             port,
             module,
         };
@@ -155,12 +148,19 @@ impl Mount {
 
     pub fn describe(&self) -> Interface {
         let layout = self.interface.layout();
-        let shape = |slots, descriptor_size, sizes: RingSizes| RingShape {
-            slots,
-            descriptor_size: descriptor_size as u32,
+        let shape = |set: &QueueSet, sizes: RingSizes| RingShape {
+            slots: set.buffered_rings()[0].slots,
+            descriptor_size: set.buffered_rings()[0].descriptor_size,
             min_slots: sizes.min,
             max_slots: sizes.max,
             multiple: sizes.multiple,
+            set: layout.has_own_details.then(|| SetShape {
+                rings: set.count,
+                pages: (set.rings().iter())
+                    .map(|it| it.bytes.div_ceil(device::PAGE_SIZE as u32))
+                    .sum(),
+                buffers: set.buffered_rings().iter().map(|it| it.slots - 1).sum(),
+            }),
         };
         Interface {
             name: self.ifnet().name().into(),
@@ -181,16 +181,8 @@ impl Mount {
             monitor: crate::watch::name(self.nic()),
             queues: layout.plan.queues,
             max_queues: layout.config.max_queues,
-            tx: shape(
-                layout.plan.tx_slots,
-                layout.tx_descriptor_size,
-                layout.config.tx_sizes,
-            ),
-            rx: shape(
-                layout.plan.rx_slots,
-                layout.rx_descriptor_size,
-                layout.config.rx_sizes,
-            ),
+            tx: shape(&layout.details.tx, layout.config.tx_sizes),
+            rx: shape(&layout.details.rx, layout.config.rx_sizes),
             rx_buffer_size: net::CLUSTER_SIZE as u32,
             lro: LroShape {
                 table_size: (lro::FLOWS * lro::FLOW_SIZE) as u32,

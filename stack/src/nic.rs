@@ -132,6 +132,15 @@ impl Nic {
         Ok(())
     }
 
+    /// What identifies the function. One that does not answer has all ones.
+    pub fn header(&self) -> crate::probe::Header {
+        let mut header = [0xff; _];
+        if let Err(error) = self.read_config(&mut header) {
+            kern::log!(WARNING, "{error}");
+        }
+        header
+    }
+
     fn read_config(&self, space: &mut [u8]) -> device::Result<()> {
         let mut words = (0..).step_by(4).zip(space.chunks_mut(4));
         words.try_for_each(|(at, word)| self.device.config_read(at, word))

@@ -168,6 +168,10 @@ impl Server {
                 self.modules.push(module.clone());
                 return Ok(Reply::Module(module.info.clone()));
             }
+            Request::Probe(name, ids) => {
+                let module = &self.modules[self.position(&name)?];
+                return Ok(Reply::Module(module.info_with(&ids)));
+            }
             Request::Attach(name) => {
                 return self.attach(self.modules[self.position(&name)?].clone());
             }

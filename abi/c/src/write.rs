@@ -187,7 +187,9 @@ impl Writer<'_> {
             Type::Ptr(it) => pointer(&it.elem, it.mutability.is_some()),
             Type::Reference(it) => pointer(&it.elem, it.mutability.is_some()),
             Type::Array(it) => {
-                let len = self.number(module, &it.len).ok_or("a length is no number")?;
+                let len = self
+                    .number(module, &it.len)
+                    .ok_or("a length is no number")?;
                 self.declare(module, &it.elem, &format!("{inner}[{len}]"))
             }
             Type::BareFn(it) => self.function(module, it, inner),
@@ -225,7 +227,10 @@ impl Writer<'_> {
         let spelling = format!("struct nb_slice_{stem}");
         if self.begun.insert(spelling.clone()) {
             let data = self.declare(module, item, "const *data")?;
-            writeln!(self.header, "\n{spelling} {{\n\t{data};\n\tsize_t len;\n}};")?;
+            writeln!(
+                self.header,
+                "\n{spelling} {{\n\t{data};\n\tsize_t len;\n}};"
+            )?;
         }
         Ok(spelling)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use control::census::{Census, Holding, Usage};
 use control::evidence::Violation;
-use control::port::{Interface, RingShape};
+use control::port::{Interface, RingShape, SetShape};
 use control::stack::Request;
 
 use super::counted;
@@ -29,12 +29,17 @@ fn predict(interface: &Interface, up: bool) -> [(&'static str, Usage); 3] {
         count: i64::from(count * interface.queues),
         bytes: (bytes * u64::from(interface.queues)).cast_signed(),
     };
-    let pages = |ring: RingShape| {
-        (u64::from(ring.slots) * u64::from(ring.descriptor_size)).next_multiple_of(PAGE_SIZE)
-    };
-    let buffers = if up { rx.slots - 1 } else { 0 };
+    let [tx_set, rx_set] = [tx, rx].map(|ring: RingShape| {
+        ring.set.unwrap_or(SetShape {
+            rings: 1,
+            pages: (ring.slots * ring.descriptor_size).div_ceil(PAGE_SIZE as u32),
+            buffers: ring.slots.saturating_sub(1),
+        })
+    });
+    let (rings, pages) = (tx_set.rings + rx_set.rings, tx_set.pages + rx_set.pages);
+    let buffers = if up { rx_set.buffers } else { 0 };
     [
-        (RINGS, for_each_queue(2, pages(tx) + pages(rx))),
+        (RINGS, for_each_queue(rings, u64::from(pages) * PAGE_SIZE)),
         (
             LRO,
             for_each_queue(
@@ -160,6 +165,7 @@ mod tests {
             min_slots: 8,
             max_slots: 4096,
             multiple: 8,
+            set: None,
         };
         Interface {
             name: "x0".into(),

@@ -16,6 +16,7 @@ use crate::Embedded;
 use crate::bench::{Control, Halt, ask};
 use crate::error::{Error, Result};
 use crate::symbols::Elf;
+use crate::targets::Target;
 
 /// A driver, in the builds that could be had.
 pub struct Driver {
@@ -34,6 +35,19 @@ impl Driver {
         [&self.info.name, &self.info.short_name]
             .iter()
             .any(|own| own.eq_ignore_ascii_case(name))
+    }
+
+    /// Asks a driver that has no list of devices about those of some targets.
+    pub fn learn_devices(
+        &mut self,
+        targets: impl FnOnce() -> Vec<Target>,
+        embedded: Embedded,
+    ) -> Result<()> {
+        if self.info.is_unlisted {
+            let ids = Vec::from_iter(targets().into_iter().filter_map(Target::pci_id));
+            self.info = describe_for(embedded, &self.argument, &self.twins, &ids)?;
+        }
+        Ok(())
     }
 
     /// Has reports name it by the folder that its modules were built from.
@@ -197,6 +211,16 @@ pub fn describe(
     argument: &str,
     twins: &BTreeMap<Build, Elf>,
 ) -> Result<ModuleInfo> {
+    describe_for(embedded, argument, twins, &[])
+}
+
+/// As [`describe`]. A driver that has no list of devices is asked about `ids`.
+pub fn describe_for(
+    embedded: Embedded,
+    argument: &str,
+    twins: &BTreeMap<Build, Elf>,
+    ids: &[(u16, u16)],
+) -> Result<ModuleInfo> {
     let stem = Path::new(argument)
         .file_stem()
         .unwrap_or_default()
@@ -206,7 +230,11 @@ pub fn describe(
         control.choose_stack(embedded, *build)?;
         control.install(&file, elf)?;
         control.start(Vec::new())?;
-        ask!(control, Request::Load(file) => Module)
+        let info = ask!(control, Request::Load(file.clone()) => Module)?;
+        match info.is_unlisted {
+            true => ask!(control, Request::Probe(file, ids.into()) => Module),
+            false => Ok(info),
+        }
     };
     let infos = twins
         .iter()

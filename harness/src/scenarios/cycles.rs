@@ -57,16 +57,11 @@ const KINDS: [Kind; 8] = [
 
 impl Kind {
     fn tuning(self, limits: &Interface, random: &mut fastrand::Rng) -> Tuning {
-        let mut slots = |ring: RingShape| {
-            let up_to = |cap: u32| {
-                (ring.max_slots.min(cap) / ring.multiple * ring.multiple).max(ring.min_slots)
-            };
-            match self {
-                Self::SmallRings => Some(ring.min_slots),
-                Self::LargeRings => Some(up_to(MAX_SLOTS)),
-                Self::OddRingsOnIntx => Some(up_to(ring.min_slots + random.u32(..512))),
-                _ => None,
-            }
+        let mut slots = |ring: RingShape| match self {
+            Self::SmallRings => Some(ring.min_slots),
+            Self::LargeRings => Some(ring.at_most(MAX_SLOTS)),
+            Self::OddRingsOnIntx => Some(ring.at_most(ring.min_slots + random.u32(..512))),
+            _ => None,
         };
         let queues = match self {
             Self::SmallRings => Some(limits.max_queues.min(MAX_QUEUES)),

@@ -26,12 +26,7 @@ pub struct Tuning {
 
 /// The smallest RX ring to try. Some cases have half a dozen frames arrive at once, twice over.
 pub fn fewest_rx_slots(ring: RingShape) -> u32 {
-    slots_from(ring, 16)
-}
-
-/// The first size from `slots` on that the driver allows, or else its largest.
-pub fn slots_from(ring: RingShape, slots: u32) -> u32 {
-    (slots.next_multiple_of(ring.multiple)).clamp(ring.min_slots, ring.max_slots)
+    ring.at_least(16)
 }
 
 impl Session<'_> {
@@ -50,9 +45,11 @@ impl Session<'_> {
                 (tuning.interrupts < Interrupts::Msi).then_some(1),
             ),
         ];
-        for unit in 0..self.bench.wires.len() {
+        let units = 0..self.bench.wires.len();
+        let ports = |stem| units.clone().map(move |unit| format!("dev.{stem}.{unit}"));
+        for port in Vec::from_iter(self.driver.stems.iter().flat_map(ports)) {
             for (leaf, value) in tunables {
-                let name = format!("dev.{}.{unit}.iflib.{leaf}", self.driver.short_name);
+                let name = format!("{port}.iflib.{leaf}");
                 if !self
                     .options
                     .settings

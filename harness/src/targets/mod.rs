@@ -156,6 +156,15 @@ impl Selection {
         targets
     }
 
+    /// All that [`Selection::targets_for`] may give, for any driver.
+    pub fn candidates(self) -> Vec<Target> {
+        let mut targets = self.targets();
+        if matches!(self, Self::Auto | Self::Qemu) {
+            targets.extend(qemu_nics::unmodelled());
+        }
+        targets
+    }
+
     /// Those that are not a lab's.
     pub fn targets(self) -> Vec<Target> {
         match self {

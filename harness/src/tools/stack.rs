@@ -172,7 +172,18 @@ fn choose_target(
     // What is wrong with the module shows when it is mounted.
     let info = driver.filter(|_| targets.len() > 1).and_then(|module| {
         let (file, elf) = search::resolve(module, build, embedded, &mut Vec::new()).ok()?;
-        drivers::describe(embedded, &file, &[(build, elf)].into()).ok()
+        let twins = [(build, elf)].into();
+        let info = drivers::describe(embedded, &file, &twins).ok()?;
+        if !info.is_unlisted {
+            return Some(info);
+        }
+        let ids = Vec::from_iter(
+            selection
+                .candidates()
+                .into_iter()
+                .filter_map(Target::pci_id),
+        );
+        drivers::describe_for(embedded, &file, &twins, &ids).ok()
     });
     let fits = |target: &&Target| {
         info.as_ref()

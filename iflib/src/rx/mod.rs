@@ -1,22 +1,22 @@
 //! One receive queue.
 
-// Buffers are lent to the device.
-#![allow(unsafe_code)]
-
+mod list;
 mod walk;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use abi::iflib::{MAX_RX_FRAGMENTS, Method, RxFragment, RxPacket};
-use busdma::{Access, Map, Ring, Segment, SyncOp, Tag};
+use busdma::{Segment, Tag};
 use kern::check::Moment;
 use kern::malloc::KVec;
 use kern::{Errno, Violation, ktr};
 use net::lro::{self, Lro};
 use net::{CLUSTER_SIZE, Capabilities, Cluster, Ifnet, Mbuf, PacketHeader, Settings};
 
+use self::list::FreeList;
 use crate::driver::Driver;
+use crate::rings::RingSet;
 use crate::{BATCH, M_IFLIB, advance};
 
 /// The most batches in one pass, after which LRO is flushed and TX gets its turn.
@@ -25,11 +25,10 @@ const BUDGET: usize = 4;
 pub(crate) struct RxQueue {
     index: usize,
     ifnet: Arc<Ifnet>,
-    pub(crate) ring: Arc<Ring>,
-    slots: KVec<Slot>,
-    /// The first slot that holds a buffer, and how many do.
-    consumer: usize,
-    posted: usize,
+    pub(crate) rings: RingSet,
+    lists: Vec<FreeList>,
+    /// Whether buffers must come back as they were posted. With more rings than one they need not.
+    is_ordered: bool,
     lro: Lro,
     /// Whether frames go through `lro`.
     merges: bool,
@@ -44,35 +43,21 @@ pub(crate) struct RxQueue {
     corrupt: bool,
 }
 
-struct Slot {
-    map: Map,
-    buffer: Option<Cluster>,
-    /// The buffer's bus address.
-    address: u64,
-}
-
 impl RxQueue {
     pub(crate) fn new(
         index: usize,
         ifnet: &Arc<Ifnet>,
-        ring: Ring,
-        slots: usize,
+        rings: RingSet,
         tag: &Tag,
     ) -> Result<Self, Errno> {
-        ring.divide(slots);
+        let lists = rings.buffered().iter().map(|ring| FreeList::new(ring, tag));
+        let slots = rings.buffered()[0].slots;
         Ok(Self {
             index,
             ifnet: ifnet.clone(),
-            ring: Arc::new(ring),
-            slots: KVec::from_fn(M_IFLIB, slots, |_| {
-                Ok(Slot {
-                    map: Map::new(tag)?,
-                    buffer: None,
-                    address: 0,
-                })
-            })?,
-            consumer: 0,
-            posted: 0,
+            lists: lists.collect::<Result<_, _>>()?,
+            is_ordered: rings.all.len() == 1,
+            rings,
             lro: Lro::new(ifnet.clone(), slots.min(lro::MAX_SLOTS))?,
             merges: false,
             keeps_tags: false,
@@ -81,10 +66,6 @@ impl RxQueue {
             reported: 0,
             corrupt: false,
         })
-    }
-
-    fn producer(&self) -> usize {
-        advance(self.consumer, self.posted, self.slots.len())
     }
 
     /// Fills the ring of a chip that has just been started.
@@ -98,14 +79,19 @@ impl RxQueue {
 
     /// Gives the chip a buffer in every slot but one. After a failure it has what could be had.
     pub(crate) fn refill(&mut self, driver: &Driver) -> Result<(), Errno> {
-        let (before, mut result) = (self.posted, Ok(()));
-        while result.is_ok() && self.posted < self.slots.len() - 1 {
-            let (first, wanted) = (
-                self.producer(),
-                BATCH.min(self.slots.len() - 1 - self.posted),
-            );
+        (0..self.lists.len()).try_for_each(|list| self.refill_list(driver, list))
+    }
+
+    fn refill_list(&mut self, driver: &Driver, number: usize) -> Result<(), Errno> {
+        let (before, mut result) = (self.lists[number].posted, Ok(()));
+        while result.is_ok() && self.lists[number].room() > 0 {
+            let list = &mut self.lists[number];
+            let (first, mut ids) = (list.producer(), [0; BATCH]);
             self.segments.clear();
-            result = (0..wanted).try_for_each(|_| self.post());
+            result = ids[..BATCH.min(list.room())].iter_mut().try_for_each(|id| {
+                *id = list.post(Cluster::new()?, &mut self.segments)?;
+                Ok(())
+            });
             if self.segments.is_empty() {
                 break;
             }
@@ -115,59 +101,31 @@ impl RxQueue {
                 .zip(&self.segments)
                 .for_each(|(address, segment)| *address = segment.address);
             let addresses = &addresses[..self.segments.len()];
-            driver.rx_refill(self.index, first, addresses);
-            self.corrupt |= self.ring.refilled(first, addresses, CLUSTER_SIZE as u32);
+            driver.rx_refill(
+                self.index,
+                number,
+                first,
+                addresses,
+                &ids[..addresses.len()],
+            );
+            self.corrupt |= list.ring.refilled(first, addresses, CLUSTER_SIZE as u32);
             self.check(driver, Moment::Operation, Method::RX_REFILL);
         }
-        if self.posted > before {
-            let first = advance(self.consumer, before, self.slots.len());
-            let flush = || driver.rx_flush(self.index, self.producer());
-            self.ring.flush(first, self.posted - before, flush);
+        let list = &self.lists[number];
+        if list.posted > before {
+            let first = advance(list.consumer, before, list.slots.len());
+            let flush = || driver.rx_flush(self.index, number, list.producer());
+            list.ring.flush(first, list.posted - before, flush);
             self.check(driver, Moment::Batch, Method::RX_FLUSH);
         }
         result
     }
 
-    fn post(&mut self) -> Result<(), Errno> {
-        let producer = self.producer();
-        let (slot, cluster) = (&mut self.slots[producer], Cluster::new()?);
-        // SAFETY: the slot keeps the cluster, untouched, until its map is unloaded.
-        unsafe {
-            slot.map
-                .load([cluster.buffer()], Access::ReadWrite, &mut self.segments)
-        }?;
-        slot.map.sync(SyncOp::PREREAD);
-        slot.buffer = Some(cluster);
-        slot.address = self.segments[self.segments.len() - 1].address;
-        self.posted += 1;
-        Ok(())
-    }
-
-    /// Takes the oldest buffer out of the ring.
-    #[cfg_attr(feature = "diag", track_caller)]
-    fn take(&mut self, sync: bool) -> Cluster {
-        let slot = &mut self.slots[self.consumer];
-        if sync {
-            slot.map.sync(SyncOp::POSTREAD);
-        }
-        slot.map.unload();
-        let cluster = slot.buffer.take().expect("a posted slot holds a buffer");
-        cluster.take_over();
-        self.consumer = advance(self.consumer, 1, self.slots.len());
-        self.posted -= 1;
-        cluster
-    }
-
-    /// Frees every buffer and empties the ring. The chip is stopped.
+    /// Frees every buffer and empties the rings. The chip is stopped.
     pub(crate) fn purge(&mut self) {
-        if self.posted > 0 {
-            self.ring.check_stopped();
-        }
-        while self.posted > 0 {
-            self.take(false);
-        }
-        (self.consumer, self.corrupt) = (0, false);
-        self.ring.zero();
+        self.lists.iter_mut().for_each(FreeList::purge);
+        self.corrupt = false;
+        self.rings.zero();
     }
 
     /// Passes up what has arrived. Returns whether there may be more.
@@ -178,9 +136,10 @@ impl RxQueue {
     }
 
     fn receive_batch(&mut self, driver: &Driver) -> usize {
+        let list = &self.lists[0];
         let receive =
-            || driver.rx_receive(self.index, self.consumer, self.posted, &mut self.packets);
-        let count = self.ring.receive(receive);
+            || driver.rx_receive(self.index, list.consumer, list.posted, &mut self.packets);
+        let count = list.ring.receive(receive);
         if count > BATCH {
             self.refuse(
                 driver,
@@ -208,7 +167,7 @@ impl RxQueue {
                 "RX queue %d: %d frames, consumer %d",
                 self.index,
                 count,
-                self.consumer
+                self.lists[0].consumer
             );
         }
         // A shortage of buffers is made good at the next pass or tick.
@@ -225,43 +184,39 @@ impl RxQueue {
             vlan,
             has_vlan,
             mut damaged,
+            padding,
             fragment_count,
             ..
         } = self.packets[index];
         let count = usize::from(fragment_count);
-        if !(1..=self.posted.min(MAX_RX_FRAGMENTS)).contains(&count) {
+        let posted: usize = self.lists.iter().map(|list| list.posted).sum();
+        if !(1..=posted.min(MAX_RX_FRAGMENTS)).contains(&count) {
             self.refuse(
                 driver,
-                format!(
-                    "a frame is said to fill {count} descriptors, and {} hold buffers",
-                    self.posted
-                ),
+                format!("a frame is said to fill {count} descriptors, and {posted} hold buffers"),
             );
         }
-        self.ring.received(self.consumer, count, !damaged);
+        if self.is_ordered {
+            let list = &self.lists[0];
+            list.ring.received(list.consumer, count, !damaged);
+        }
         let mut chain: Option<Mbuf> = None;
         for at in 0..count {
-            let RxFragment { slot, len } = self.packets[index].fragments[at];
-            if usize::from(slot) != self.consumer {
-                self.refuse(
-                    driver,
-                    format!(
-                        "slot {slot} is reported where slot {} is next",
-                        self.consumer
-                    ),
-                );
-            }
+            let fragment @ RxFragment { slot, len, .. } = self.packets[index].fragments[at];
+            let cluster = self.take(driver, fragment);
             if usize::from(len) > CLUSTER_SIZE {
                 self.report_length(driver, slot, len);
-                self.take(true);
                 damaged = true;
                 continue;
             }
-            match (Mbuf::from_cluster(self.take(true), len.into()), &mut chain) {
+            match (Mbuf::from_cluster(cluster, len.into()), &mut chain) {
                 (Ok(part), Some(chain)) => chain.append(part),
                 (Ok(part), None) => chain = Some(part),
                 (Err(_), _) => damaged = true,
             }
+        }
+        if let Some(frame) = chain.as_mut().filter(|_| padding > 0) {
+            frame.trim_front(padding.into());
         }
         let mut frame = chain.filter(|frame| !damaged && frame.size() >= net::ETHER_HEADER_SIZE)?;
         *frame.header_mut() = PacketHeader {
@@ -277,6 +232,25 @@ impl RxQueue {
             frame.restore_tag().ok()?;
         }
         Some(frame)
+    }
+
+    /// Takes back the buffer that the driver has named.
+    #[cfg_attr(feature = "diag", track_caller)]
+    fn take(&mut self, driver: &Driver, RxFragment { slot, list, .. }: RxFragment) -> Cluster {
+        let (id, next) = (usize::from(slot), self.lists[0].consumer);
+        if self.is_ordered && id != next {
+            self.refuse(
+                driver,
+                format!("slot {slot} is reported where slot {next} is next"),
+            );
+        }
+        match self.lists.get_mut(usize::from(list)) {
+            Some(list) if list.holds(id) => list.take(id, true),
+            _ => self.refuse(
+                driver,
+                format!("buffer {slot} of free list {list} is reported, and is not posted"),
+            ),
+        }
     }
 
     /// The length may be the chip's, so it costs only its frame.

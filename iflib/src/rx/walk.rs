@@ -30,25 +30,34 @@ impl RxQueue {
 
     /// Checks every slot against the counts.
     fn audit(&self) -> Option<Violation> {
-        let age = (0..self.slots.len()).find(|&age| {
-            let slot = &self.slots[advance(self.consumer, age, self.slots.len())];
-            let posted = age < self.posted;
-            slot.buffer.is_some() != posted || slot.map.is_loaded() != posted
+        let problem = self.lists.iter().find_map(|list| {
+            let (posted, mut ages) = (list.posted, 0..list.slots.len());
+            if !self.is_ordered {
+                let held = ages.filter(|&id| list.holds(id)).count();
+                return (held != posted)
+                    .then(|| format!("{held} buffers disagree with {posted} posted"));
+            }
+            let age = ages.find(|&age| {
+                let slot = &list.slots[advance(list.consumer, age, list.slots.len())];
+                slot.buffer.is_some() != (age < posted) || slot.map.is_loaded() != (age < posted)
+            })?;
+            Some(format!(
+                "the slot {age} after the consumer disagrees with {posted} posted"
+            ))
         })?;
-        let posted = self.posted;
-        let problem = format!("the slot {age} after the consumer disagrees with {posted} posted");
         Some(descriptors::bad_records(&self.name(), &problem))
     }
 
     fn find_corrupt_descriptor(&self) -> Option<Violation> {
-        let ring = Descriptors::new(&self.ring, self.slots.len());
+        let list = self.lists.first().filter(|_| self.is_ordered)?;
+        let ring = Descriptors::new(&list.ring, list.descriptor_size);
         // The driver may do as it likes with the descriptors of frames that it has reported.
         let reported = self.packets[..self.reported].iter();
         let spent = reported.map(|it| usize::from(it.fragment_count)).sum();
         let look = || {
-            ring.find_gap((spent..self.posted).rev().map(|age| {
-                let slot = advance(self.consumer, age, self.slots.len());
-                let address = self.slots[slot].address;
+            ring.find_gap((spent..list.posted).rev().map(|age| {
+                let slot = advance(list.consumer, age, list.slots.len());
+                let address = list.slots[slot].address;
                 Posted { slot, address }
             }))
         };
@@ -66,10 +75,11 @@ mod tests {
 
     #[test]
     fn a_wrong_count_is_found() {
-        let mut queue = with_parts(|ifnet, ring, tag| RxQueue::new(0, ifnet, ring, 8, tag));
-        queue.post().unwrap();
+        let mut queue = with_parts(|ifnet, ring, tag| RxQueue::new(0, ifnet, ring, tag));
+        let cluster = net::Cluster::new().unwrap();
+        queue.lists[0].post(cluster, &mut Vec::new()).unwrap();
         assert_eq!(queue.audit(), None);
-        queue.posted += 1;
+        queue.lists[0].posted += 1;
         let expected = "test0 RX queue 0: the slot 1 after the consumer disagrees with 2 posted";
         assert_eq!(queue.audit().unwrap().message, expected);
     }

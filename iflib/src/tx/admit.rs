@@ -5,6 +5,7 @@
 
 use std::sync::atomic::Ordering;
 
+use abi::iflib::TxFixes;
 use busdma::{Access, Map, Segment};
 use kern::Errno;
 use net::{
@@ -23,6 +24,9 @@ pub(crate) struct Shape {
     /// The most bytes in a TSO packet.
     pub(crate) tso_size: usize,
     pub(crate) tso_keeps_length: bool,
+    pub(crate) fixes: TxFixes,
+    /// Shorter frames are padded.
+    pub(crate) min_frame: usize,
 }
 
 /// What holds from a start to the next stop.
@@ -67,11 +71,25 @@ impl Rules {
 impl Shape {
     /// Gives a packet that was admitted the headers that the chip expects.
     #[inline]
-    pub(super) fn adapt(&self, mut packet: Mbuf) -> Mbuf {
-        if self.tso_keeps_length && packet.header().offload.work.contains(TxWork::SEGMENT) {
+    pub(super) fn adapt(&self, mut packet: Mbuf) -> Result<Mbuf, Errno> {
+        let wanted = packet.header().offload;
+        let is_ipv4 = wanted.work.contains(TxWork::IP_CHECKSUM);
+        if !wanted.work.contains(TxWork::SEGMENT) {
+            if is_ipv4 && self.fixes.contains(TxFixes::IP_CHECKSUM) {
+                offload::fill_ip_checksum(&mut packet);
+            }
+        } else if self.tso_keeps_length {
             offload::restore_length(&mut packet);
+        } else if is_ipv4 && self.fixes.contains(TxFixes::TSO_SEGMENT_LENGTH) {
+            offload::claim_size(&mut packet, wanted.headers_len() + usize::from(wanted.mss));
+        } else if self.fixes.contains(TxFixes::TSO_WHOLE_LENGTH) {
+            let size = packet.size();
+            offload::claim_size(&mut packet, size);
         }
-        packet
+        if packet.size() < self.min_frame {
+            packet.append(Mbuf::from_bytes(&vec![0; self.min_frame - packet.size()])?);
+        }
+        Ok(packet)
     }
 
     /// Loads a packet and appends its segments. As in FreeBSD, one that has too many is collapsed,

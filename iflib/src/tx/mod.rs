@@ -21,6 +21,7 @@ use net::{Ifnet, Mbuf, Settings, TxOffload};
 use self::admit::Rules;
 pub(crate) use self::admit::Shape;
 use crate::driver::Driver;
+use crate::rings::RingSet;
 use crate::{BATCH, M_IFLIB, advance};
 
 /// The most frames that wait for room in the ring.
@@ -29,7 +30,10 @@ const MAX_BACKLOG: usize = 4096;
 pub(crate) struct TxQueue {
     index: usize,
     ifnet: Arc<Ifnet>,
-    pub(crate) ring: Arc<Ring>,
+    pub(crate) rings: RingSet,
+    /// The one of them that takes frames.
+    ring: Arc<Ring>,
+    descriptor_size: usize,
     shape: Shape,
     /// Present while the chip is running.
     rules: Option<Rules>,
@@ -80,12 +84,11 @@ impl TxQueue {
     pub(crate) fn new(
         index: usize,
         ifnet: &Arc<Ifnet>,
-        ring: Ring,
+        rings: RingSet,
         tag: &Tag,
         shape: Shape,
     ) -> Result<Self, Errno> {
-        let slots = shape.slots;
-        ring.divide(slots);
+        let (slots, main) = (shape.slots, &rings.buffered()[0]);
         let record = |_| {
             Ok(Record {
                 map: Map::new(tag)?,
@@ -96,7 +99,9 @@ impl TxQueue {
         Ok(Self {
             index,
             ifnet: ifnet.clone(),
-            ring: Arc::new(ring),
+            ring: main.ring.clone(),
+            descriptor_size: main.descriptor_size,
+            rings,
             shape,
             rules: None,
             backlog: VecDeque::new(),
@@ -149,7 +154,7 @@ impl TxQueue {
             self.stalled_ticks,
         ) = (0, 0, 0, 0);
         (self.noted, self.corrupt) = (0, false);
-        self.ring.zero();
+        self.rings.zero();
     }
 
     pub(crate) fn transmit(
@@ -167,11 +172,11 @@ impl TxQueue {
                 Some(rules) if self.ifnet.link().is_up() => rules.admit(&frame, &self.shape),
                 _ => Err(Errno::ENETDOWN),
             };
-            let refusal = match admitted {
+            let refusal = match admitted.and_then(|()| self.shape.adapt(frame)) {
                 Err(errno) => errno,
-                Ok(()) if self.backlog.len() >= MAX_BACKLOG => Errno::ENOBUFS,
-                Ok(()) => {
-                    self.backlog.push_back(self.shape.adapt(frame));
+                Ok(_) if self.backlog.len() >= MAX_BACKLOG => Errno::ENOBUFS,
+                Ok(frame) => {
+                    self.backlog.push_back(frame);
                     continue;
                 }
             };
@@ -265,9 +270,14 @@ impl TxQueue {
                 segments: Slice::new(own),
                 len: own.iter().map(|segment| segment.len).sum(),
                 offload,
+                head: Slice::new(&[]),
                 next_slot: 0,
             }
         });
+        for (ahead, packet) in packets[..loaded].iter_mut().enumerate() {
+            let frame = self.spare_record(ahead).frame.as_ref();
+            packet.head = Slice::new(frame.expect("it was just loaded").first());
+        }
         let written = driver.tx_encap(self.index, self.producer(), &mut packets[..loaded]);
         if written > loaded {
             let message = format!(

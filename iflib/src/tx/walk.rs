@@ -38,7 +38,7 @@ impl TxQueue {
             self.noted = 0;
             return;
         }
-        let ring = Descriptors::new(&self.ring, self.slots());
+        let ring = Descriptors::new(&self.ring, self.descriptor_size);
         // Drivers write segments in order, so the search goes on from the last one found.
         let mut rest = segments;
         for age in self.in_flight - self.unflushed..self.in_flight {
@@ -75,12 +75,12 @@ impl TxQueue {
         descriptors::settle();
         while self.reclaim(driver) > 0 {}
         let gap = self.find_gap().filter(|gap| gap.lacking == first.lacking)?;
-        Some(Descriptors::new(&self.ring, self.slots()).explain(&self.name(), &gap))
+        Some(Descriptors::new(&self.ring, self.descriptor_size).explain(&self.name(), &gap))
     }
 
     fn find_gap(&self) -> Option<Gap> {
         let ages = self.in_flight.saturating_sub(self.noted)..self.in_flight;
-        Descriptors::new(&self.ring, self.slots()).find_gap(ages.rev().filter_map(|age| {
+        Descriptors::new(&self.ring, self.descriptor_size).find_gap(ages.rev().filter_map(|age| {
             let slot = advance(self.consumer, age, self.slots());
             self.addresses[slot].map(|address| Posted { slot, address })
         }))

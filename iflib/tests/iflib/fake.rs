@@ -363,6 +363,7 @@ unsafe extern "C" fn rx_receive(
             packet.fragments[fragments] = RxFragment {
                 slot: (slot % ring.slots) as u16,
                 len: len as u16,
+                list: 0,
             };
             fragments += 1;
             if flags & END != 0 {
@@ -376,7 +377,14 @@ unsafe extern "C" fn rx_receive(
     method(softc, "rx_receive", receive).unwrap_or(u32::MAX)
 }
 
-unsafe extern "C" fn rx_refill(softc: Handle, queue: u32, slot: u32, buffers: Slice<u64>) {
+unsafe extern "C" fn rx_refill(
+    softc: Handle,
+    queue: u32,
+    _: u32,
+    slot: u32,
+    buffers: Slice<u64>,
+    _: Slice<u16>,
+) {
     method(softc, "rx_refill", |state| {
         // SAFETY: the addresses are lent for the call.
         for (address, slot) in unsafe { buffers.get() }.iter().zip(slot as usize..) {
@@ -386,7 +394,7 @@ unsafe extern "C" fn rx_refill(softc: Handle, queue: u32, slot: u32, buffers: Sl
     });
 }
 
-extern "C" fn rx_flush(softc: Handle, queue: u32, slot: u32) {
+extern "C" fn rx_flush(softc: Handle, queue: u32, _: u32, slot: u32) {
     method(softc, "rx_flush", |state| {
         state.rx[queue as usize].tail = slot as usize
     });
@@ -421,4 +429,5 @@ pub static TABLE: Driver = Driver {
     rx_receive,
     rx_refill,
     rx_flush,
+    extras: std::ptr::null(),
 };

@@ -60,6 +60,7 @@ impl<D: Driver> Methods<D> {
         rx_receive: Self::rx_receive,
         rx_refill: Self::rx_refill,
         rx_flush: Self::rx_flush,
+        extras: core::ptr::null(),
     };
 
     extern "C" fn locate(method: Method) -> usize {
@@ -351,7 +352,14 @@ impl<D: Driver> Methods<D> {
         count
     }
 
-    unsafe extern "C" fn rx_refill(softc: Handle, queue: u32, slot: u32, buffers: Slice<u64>) {
+    unsafe extern "C" fn rx_refill(
+        softc: Handle,
+        queue: u32,
+        _list: u32,
+        slot: u32,
+        buffers: Slice<u64>,
+        _ids: Slice<u16>,
+    ) {
         // SAFETY: this is a method of this queue, and the addresses outlive it.
         let (Queue { state, ring }, buffers) = unsafe { (Self::rx(softc, queue), buffers.get()) };
         let mut slot = slot as usize;
@@ -361,7 +369,7 @@ impl<D: Driver> Methods<D> {
         }
     }
 
-    unsafe extern "C" fn rx_flush(softc: Handle, queue: u32, slot: u32) {
+    unsafe extern "C" fn rx_flush(softc: Handle, queue: u32, _list: u32, slot: u32) {
         // SAFETY: this is a method of this queue.
         let Queue { state, ring } = unsafe { Self::rx(softc, queue) };
         state.flush(ring, slot as usize);

@@ -79,6 +79,7 @@ impl RxPacket {
         // Saturating keeps a wild value wild, for the framework to report.
         let narrow = |value| u16::try_from(value).unwrap_or(u16::MAX);
         self.0.fragments[count] = RxFragment {
+            list: 0,
             slot: narrow(slot),
             len: narrow(len),
         };

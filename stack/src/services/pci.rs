@@ -53,14 +53,6 @@ impl Port {
         }
     }
 
-    /// The vendor and device id.
-    pub fn id(&self) -> (u16, u16) {
-        (
-            self.read(0, Width::Word) as u16,
-            self.read(2, Width::Word) as u16,
-        )
-    }
-
     /// Where the driver switched bus mastering on, if it still is.
     pub fn left_as_bus_master(&self) -> Option<Backtrace> {
         let command = self.read(COMMAND, Width::Word);

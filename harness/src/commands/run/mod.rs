@@ -43,7 +43,8 @@ pub fn run(options: &Run, embedded: Embedded) -> Result<Status> {
         Guests::new(embedded.file("agent"), &options.guest).inspect_err(retire(options))?;
     let lab = LabPorts::choose(&options.targets, options.lab.as_deref(), embedded)
         .inspect_err(retire(options))?;
-    let drivers = prepare(sources, builds, options, embedded)?;
+    let mut drivers = prepare(sources, builds, options, embedded)?;
+    plan::learn_devices(&mut drivers, &options.targets, &lab, embedded)?;
     let output = Output::create(&options.out)?;
 
     let progress = Progress::default();

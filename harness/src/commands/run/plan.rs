@@ -12,6 +12,22 @@ use crate::scenarios::Scenario;
 use crate::targets::lab::LabPorts;
 use crate::targets::{EmulatorFaults, Guests, Selection, Target, qemu_nics};
 
+/// Finds out which of the devices in reach are those of drivers that have no list.
+pub fn learn_devices(
+    drivers: &mut [Driver],
+    selections: &[Selection],
+    lab: &LabPorts,
+    embedded: crate::Embedded,
+) -> Result<()> {
+    let targets = || {
+        let selected = selections.iter().flat_map(|it| it.candidates());
+        selected
+            .chain(lab.ports.iter().copied().map(Target::Lab))
+            .collect()
+    };
+    (drivers.iter_mut()).try_for_each(|driver| driver.learn_devices(targets, embedded))
+}
+
 /// The targets that were selected, each once, and notes on those that `auto` had to leave out.
 pub fn targets(
     selections: &[Selection],

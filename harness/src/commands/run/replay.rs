@@ -93,7 +93,9 @@ pub fn replay(
         .inspect_err(retire(options))?;
     let mut builds = Build::ALL.to_vec();
     builds.retain(|build| orders.iter().any(|order| order.builds.contains(build)));
-    let drivers = prepare(sources, &builds, options, embedded)?;
+    let mut drivers = prepare(sources, &builds, options, embedded)?;
+    let selections = Vec::from_iter(orders.iter().flat_map(|order| order.selections.clone()));
+    plan::learn_devices(&mut drivers, &selections, &lab, embedded)?;
     let output = Output::create(&options.out)?;
 
     let progress = Progress::default();

@@ -12,7 +12,6 @@ use crate::frames::MIN_FRAME;
 use crate::scenarios::Trial;
 use crate::scenarios::traffic::frames_of;
 use crate::scenarios::traffic::pressure::let_arrive;
-use crate::scenarios::tuning::slots_from;
 
 /// More descriptors than the framework takes for one frame.
 const ENDLESS: u32 = 70;
@@ -42,7 +41,7 @@ pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {
         try_one(&mut patient, trial, kind, count)?;
     }
     patient.reach(trial, Stage::Unmounted)?;
-    patient.tuning.rx_slots = Some(slots_from(ring, 128));
+    patient.tuning.rx_slots = Some(ring.at_least(128));
     patient.prove(trial)?;
     let count = ENDLESS.min(trial.interface().rx.slots - 1);
     try_one(&mut patient, trial, Nonsense::NoEnd, count)

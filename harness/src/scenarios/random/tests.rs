@@ -17,6 +17,7 @@ fn limits(capabilities: Capabilities) -> Interface {
         min_slots: 64,
         max_slots: 4096,
         multiple: 8,
+        set: None,
         ..RingShape::default()
     };
     Interface {

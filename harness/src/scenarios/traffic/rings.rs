@@ -58,7 +58,7 @@ fn odd(ring: RingShape, slots: u32) -> Option<u32> {
     let first = slots.max(ring.min_slots).next_multiple_of(ring.multiple);
     (first..=ring.max_slots)
         .step_by(ring.multiple as usize)
-        .find(|size| !size.is_power_of_two())
+        .find(|size| !size.is_power_of_two() && ring.set.is_none())
 }
 
 pub fn sizes(trial: &mut Trial<'_, '_>) -> Step<()> {

@@ -26,10 +26,7 @@ const REMEMBERED: usize = 24;
 /// Sizes are fitted to what the driver allows.
 pub fn mount(trial: &mut Trial, reference: &mut Reference, action: &Action) -> Step<()> {
     let [tx, rx, queues, interrupts, addresses] = action.get();
-    let fit = |slots: usize, ring: RingShape| {
-        let slots = (slots as u32).clamp(ring.min_slots, ring.max_slots);
-        slots - slots % ring.multiple
-    };
+    let fit = |slots: usize, ring: RingShape| ring.at_most(slots as u32);
     let limits = &reference.limits;
     let tuning = Tuning {
         tx_slots: (tx > 0).then(|| fit(tx, limits.tx)),

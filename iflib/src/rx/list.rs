@@ -1,0 +1,121 @@
+//! One ring of receive buffers.
+
+// Buffers are lent to the device.
+#![allow(unsafe_code)]
+
+use std::sync::Arc;
+
+use busdma::{Access, Map, Ring, Segment, SyncOp, Tag};
+use kern::Errno;
+use kern::malloc::KVec;
+use net::Cluster;
+
+use crate::rings::SetRing;
+use crate::{M_IFLIB, advance};
+
+/// A buffer's id is its place in `slots`. While buffers come back in order, that is also its slot
+/// in the ring.
+pub(super) struct FreeList {
+    pub(super) ring: Arc<Ring>,
+    pub(super) descriptor_size: usize,
+    pub(super) slots: KVec<Slot>,
+    /// How far buffers have come back, and how many are out.
+    pub(super) consumer: usize,
+    pub(super) posted: usize,
+    /// Where the search for a free id begins.
+    next_id: usize,
+}
+
+pub(super) struct Slot {
+    pub(super) map: Map,
+    pub(super) buffer: Option<Cluster>,
+    /// The buffer's bus address.
+    pub(super) address: u64,
+}
+
+impl FreeList {
+    pub(super) fn new(of: &SetRing, tag: &Tag) -> Result<Self, Errno> {
+        let slot = |_| {
+            Ok(Slot {
+                map: Map::new(tag)?,
+                buffer: None,
+                address: 0,
+            })
+        };
+        Ok(Self {
+            ring: of.ring.clone(),
+            descriptor_size: of.descriptor_size,
+            slots: KVec::from_fn(M_IFLIB, of.slots, slot)?,
+            consumer: 0,
+            posted: 0,
+            next_id: 0,
+        })
+    }
+
+    pub(super) fn producer(&self) -> usize {
+        advance(self.consumer, self.posted, self.slots.len())
+    }
+
+    /// One slot always stays empty.
+    pub(super) fn room(&self) -> usize {
+        self.slots.len() - 1 - self.posted
+    }
+
+    pub(super) fn holds(&self, id: usize) -> bool {
+        self.slots.get(id).is_some_and(|slot| slot.buffer.is_some())
+    }
+
+    /// Lends the chip a buffer, appends its segment, and returns its id. There is room.
+    pub(super) fn post(
+        &mut self,
+        cluster: Cluster,
+        segments: &mut Vec<Segment>,
+    ) -> Result<u16, Errno> {
+        let mut id = self.next_id;
+        while self.holds(id) {
+            id = advance(id, 1, self.slots.len());
+        }
+        let slot = &mut self.slots[id];
+        // SAFETY: the slot keeps the cluster, untouched, until its map is unloaded.
+        unsafe {
+            slot.map
+                .load([cluster.buffer()], Access::ReadWrite, segments)
+        }?;
+        slot.map.sync(SyncOp::PREREAD);
+        slot.buffer = Some(cluster);
+        slot.address = segments[segments.len() - 1].address;
+        self.posted += 1;
+        self.next_id = advance(id, 1, self.slots.len());
+        Ok(id as u16)
+    }
+
+    /// Takes a posted buffer back.
+    #[cfg_attr(feature = "diag", track_caller)]
+    pub(super) fn take(&mut self, id: usize, sync: bool) -> Cluster {
+        let slot = &mut self.slots[id];
+        if sync {
+            slot.map.sync(SyncOp::POSTREAD);
+        }
+        slot.map.unload();
+        let cluster = slot.buffer.take().expect("a posted slot holds a buffer");
+        cluster.take_over();
+        self.consumer = advance(self.consumer, 1, self.slots.len());
+        self.posted -= 1;
+        cluster
+    }
+
+    /// Frees every buffer, oldest first. The chip is stopped.
+    pub(super) fn purge(&mut self) {
+        if self.posted > 0 {
+            self.ring.check_stopped();
+        }
+        let mut id = self.consumer;
+        while self.posted > 0 {
+            if self.holds(id) {
+                self.take(id, false);
+            }
+            id = advance(id, 1, self.slots.len());
+        }
+        (self.consumer, self.next_id) = (0, 0);
+    }
+}
