@@ -14,7 +14,7 @@ struct _device {
 	/* That of the PCI function, also in its children. NULL in a probe that has no device yet. */
 	void *port;
 	bool is_function;
-	uint8_t header[NB_PCI_HEADER];
+	uint8_t header[NB_PCI_HEADER] __aligned(4);
 	uint32_t saved_header[NB_PCI_HEADER / 4];
 	/* The messages that pci_alloc_msi or pci_alloc_msix has granted. */
 	int msi_vectors;
@@ -35,6 +35,7 @@ struct _device {
 	uint32_t flags;
 	bool is_quiet;
 	void *ivars;
+	struct iflib_ctx *iflib;
 	void *softc;
 	/* What newbus has allocated as the softc. */
 	void *own_softc;
@@ -60,9 +61,9 @@ struct nb_driver *nb_best_driver(device_t dev);
 /* The address of a method, as "device_attach", of the PCI driver that was last chosen. Or 0. */
 uintptr_t nb_device_method(const char *method);
 
-/* Reports each resource that the device's driver still holds, and releases it. */
-void nb_release_leftovers(device_t dev);
+/* Leaves the resources that a driver has not released to the leak checks. */
+void nb_abandon_resources(device_t dev);
 
-/* Gives registers a handle, and takes it away. 0 means that there are too many. */
+/* Gives registers a handle, and takes it away. */
 bus_space_handle_t nb_window_open(const struct nb_pci_bar *bar, int index);
 void nb_window_close(bus_space_handle_t handle);

@@ -19,7 +19,7 @@ struct kobj_class {
 	kobj_method_t *methods;
 	size_t size;
 	kobj_class_t *baseclasses;
-	/* Counted at the first look-up. */
+	/* How many methods the table is known to have. */
 	size_t method_count;
 };
 
