@@ -1,5 +1,6 @@
 //! Tags, maps and rings, after FreeBSD's bus_dma.
 
+use crate::classic::Fragment;
 use crate::{Errno, Handle, Slice};
 
 /// What a device demands of the memory that it is given.
@@ -130,4 +131,18 @@ pub struct Services {
     pub read_barrier: extern "C" fn(),
     /// The thread has ordered its later writes, those to registers included, after its earlier ones.
     pub write_barrier: extern "C" fn(),
+
+    /// Allocates a tag's largest size as a ring, with a map that owns it. A load of such memory,
+    /// through any map, gives the ring's own addresses.
+    pub memory_alloc:
+        unsafe extern "C" fn(tag: Handle, memory: *mut *mut u8, map: *mut Handle) -> Errno,
+    /// Frees both.
+    pub memory_free: unsafe extern "C" fn(memory: *mut u8, map: Handle),
+    /// As `map_load`, for several buffers.
+    pub map_load_list: unsafe extern "C" fn(
+        map: Handle,
+        buffers: Slice<Fragment>,
+        segments: *mut Segment,
+        count: *mut usize,
+    ) -> Errno,
 }

@@ -11,6 +11,7 @@
 
 #![no_std]
 
+pub mod classic;
 pub mod dma;
 mod errno;
 pub mod etap;

@@ -5,7 +5,7 @@
 
 use core::ffi::CStr;
 
-use crate::{Handle, Slice, Str, dma, iflib, kern, net, pci};
+use crate::{Handle, Slice, Str, classic, dma, iflib, kern, net, pci};
 
 /// The name under which a module exports its [`Module`].
 pub const MODULE_SYMBOL: &CStr = c"nicbench_module";
@@ -62,6 +62,8 @@ pub struct Module {
     /// If set, it decides instead of `devices`, which may then lack some. Given the first 64 bytes
     /// of a function's configuration space, it returns the stem of its driver, or an empty text.
     pub probe: Option<unsafe extern "C" fn(header: Slice<u8>) -> Str>,
+    /// Those of a driver that owns its rings, or null.
+    pub classic: *const classic::Driver,
 }
 
 // SAFETY: a module record and all that it points to are never written.
@@ -80,4 +82,6 @@ pub struct Services {
     pub dma: &'static dma::Services,
     /// Packets and the interface.
     pub net: &'static net::Services,
+    /// Buffers and interrupts for a driver that owns its rings.
+    pub classic: &'static classic::Services,
 }

@@ -31,6 +31,11 @@ impl<T> Slice<T> {
         }
     }
 
+    /// Its start and length, which may be wild.
+    pub fn parts(self) -> (*mut T, usize) {
+        (self.data.cast_mut(), self.len)
+    }
+
     /// The items.
     ///
     /// # Safety

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use device::{Access, Device};
@@ -18,7 +18,7 @@ use crate::faults::{Foretold, Methods};
 use crate::history::RingHistory;
 use crate::ledger::{self, Ledger};
 use crate::posted::RegisterNames;
-use crate::{Limits, bounce, iova};
+use crate::{Limits, bounce, iova, tag};
 
 /// All DMA state of one device. It lasts across mounts, and holds no mapping between them.
 pub struct Domain {
@@ -31,6 +31,7 @@ pub struct Domain {
     direct_loads: AtomicUsize,
     pub(crate) bounce: Mutex<bounce::Pools>,
     pub(crate) ledger: Ledger,
+    pub(crate) tags: Mutex<Vec<Weak<tag::Usage>>>,
     pub(crate) rings: Mutex<RingHistory>,
     pub(crate) methods: Mutex<Option<Methods>>,
     pub(crate) foretold: Mutex<Foretold>,
@@ -60,6 +61,7 @@ impl Domain {
             direct_loads: AtomicUsize::new(0),
             bounce: Mutex::default(),
             ledger: Ledger::default(),
+            tags: Mutex::default(),
             rings: Mutex::default(),
             methods: Mutex::default(),
             foretold: Mutex::default(),

@@ -4,12 +4,14 @@
 #![allow(unsafe_code)]
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use device::PAGE_SIZE;
 use kern::{Backtrace, Violation, census, pages};
 
 use crate::domain::MappedPages;
+use crate::synced::Synced;
 use crate::watch::Watch;
 
 /// How many freed rings are remembered.
@@ -34,6 +36,8 @@ pub(crate) struct Record {
     pub(crate) watch: Option<Arc<Watch>>,
     /// The queues that a monitor knows to be running on it, by their base addresses.
     pub(crate) holds: BTreeMap<u64, Hold>,
+    /// In diag, for a ring that its driver must sync.
+    pub(crate) synced: Option<Synced>,
 }
 
 /// One stretch of time in which a chip's queue runs.
@@ -69,6 +73,7 @@ impl RingHistory {
             exposed: None,
             watch,
             holds: BTreeMap::new(),
+            synced: None,
         };
         self.live.insert(record.iova, record);
     }
@@ -79,9 +84,19 @@ impl RingHistory {
             .and_modify(|ring| ring.exposed = Some(Backtrace::capture()));
     }
 
+    /// The bus address of some memory, if one ring holds all of it.
+    pub(crate) fn expose_part(&mut self, memory: NonNull<[u8]>) -> Option<u64> {
+        let start = pages::offset_of(memory.cast()).filter(|_| !memory.is_empty())?;
+        let ring = self.live.values_mut().find(|ring| {
+            ring.offset <= start && start.saturating_add(memory.len()) <= ring.offset + ring.size
+        })?;
+        ring.exposed = Some(Backtrace::capture());
+        Some(ring.iova + (start - ring.offset) as u64)
+    }
+
     pub(crate) fn freed(&mut self, iova: u64) {
         if let Some(mut ring) = self.live.remove(&iova) {
-            ring.watch = None;
+            (ring.watch, ring.synced) = (None, None);
             self.freed.truncate(REMEMBERED - 1);
             self.freed.push_front((ring, Backtrace::capture()));
         }
@@ -106,10 +121,7 @@ impl RingHistory {
         let Some(ring) = self.containing(iova, bytes.len() as u64) else {
             return false;
         };
-        for (at, byte) in (ring.offset + (iova - ring.iova) as usize..).zip(bytes) {
-            // SAFETY: a live ring owns its pages, which are only reached through raw pointers.
-            *byte = unsafe { pages::address(at).read_volatile() };
-        }
+        ring.read((iova - ring.iova) as usize, bytes);
         true
     }
 
@@ -153,6 +165,16 @@ impl RingHistory {
 }
 
 impl Record {
+    /// Copies bytes out of it while it lives.
+    pub(crate) fn read(&self, offset: usize, bytes: &mut [u8]) {
+        assert!(offset + bytes.len() <= self.size);
+        // SAFETY: a live ring owns its pages, which are only reached through raw pointers.
+        unsafe {
+            let from = pages::address(self.offset + offset);
+            from.copy_to_nonoverlapping(NonNull::from(&mut *bytes).cast(), bytes.len());
+        }
+    }
+
     /// Its pages and the guard page after them.
     pub(crate) fn span(&self) -> std::ops::Range<u64> {
         self.iova..self.iova + (self.size.next_multiple_of(PAGE_SIZE) + PAGE_SIZE) as u64

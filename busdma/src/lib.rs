@@ -17,6 +17,7 @@ mod ledger;
 mod map;
 mod posted;
 mod ring;
+mod synced;
 mod tag;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

@@ -8,11 +8,11 @@ use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
 use kern::census::{Kind, Resource};
-use kern::malloc::KBox;
+use kern::malloc::{KBox, MallocType};
 use kern::{DIAG, Errno, Violation, pages};
 
 use crate::ledger::{GUARD, Lent, Loan, UNSYNCED};
-use crate::{Access, Domain, Limits, M_BUSDMA, Segment, SyncOp, Tag, bounce, tag};
+use crate::{Access, Domain, Limits, M_BUSDMA, Ring, Segment, SyncOp, Tag, bounce, tag};
 
 /// Lends one list of buffers at a time: load, sync PRE, let the device work, sync POST, unload.
 pub struct Map(KBox<State>);
@@ -28,6 +28,10 @@ struct State {
     /// The serial number of the tag that it was made from.
     tag: u64,
     resource: Resource,
+    /// The ring that it was made with.
+    memory: Option<Ring>,
+    /// While it is loaded with part of a ring, the bus address of that.
+    shared: Option<u64>,
 }
 
 struct Piece {
@@ -62,10 +66,48 @@ impl Map {
             access: Access::Read,
             loan: None,
             tag: tag.resource.serial(),
+            memory: None,
+            shared: None,
         };
-        kern::fail_point::DMA_MAP
-            .guard(|| KBox::new(M_BUSDMA, state))
-            .map(Self)
+        let state = kern::fail_point::DMA_MAP.guard(|| KBox::new(M_BUSDMA, state))?;
+        tag.usage.maps.fetch_add(1, Ordering::Relaxed);
+        Ok(Self(state))
+    }
+
+    /// Makes a map that owns a ring of the tag's largest size, whose user must sync it.
+    pub fn with_memory(tag: &Tag, kind: MallocType, name: &str) -> Result<Self, Errno> {
+        let ring = Ring::for_syncs(tag, kind, name)?;
+        let mut map = kern::fail_point::spare(|| Self::new(tag))?;
+        tag.usage.maps.fetch_sub(1, Ordering::Relaxed);
+        map.0.memory = Some(ring);
+        Ok(map)
+    }
+
+    /// Where the CPU finds the ring that it owns.
+    pub fn memory(&self) -> Option<NonNull<u8>> {
+        self.0.memory.as_ref().map(Ring::memory)
+    }
+
+    /// Loads a buffer as [`Map::load`] does, if it lies in a ring. That needs no loan.
+    pub fn load_shared(
+        &mut self,
+        buffer: NonNull<[u8]>,
+        segments: &mut Vec<Segment>,
+    ) -> Option<Result<(), Errno>> {
+        let state = &mut *self.0;
+        let iova = state.domain.rings.lock().expose_part(buffer)?;
+        let first = segments.len();
+        let loaded = kern::fail_point::DMA_LOAD.guard(|| {
+            if !state.pieces.is_empty() || buffer.len() as u64 > state.limits.max_size {
+                return Err(Errno::EINVAL);
+            }
+            state.cut(iova, buffer.len(), segments, first)
+        });
+        match loaded {
+            Ok(()) => state.shared = Some(iova),
+            Err(_) => segments.truncate(first),
+        }
+        Some(loaded)
     }
 
     /// Whether buffers are loaded.
@@ -109,6 +151,12 @@ impl Map {
     pub fn sync(&mut self, op: SyncOp) {
         match &self.0.loan {
             _ if !DIAG => self.copy(op),
+            None if self.0.shared.is_some() || self.0.memory.is_some() => {
+                fence(Ordering::SeqCst);
+                if let Some(iova) = self.0.shared {
+                    self.0.domain.ring_synced(iova, op);
+                }
+            }
             Some(loan) => loan.sync(op, || self.copy(op)),
             None => Violation::new("dma/sync-unloaded", "a map with nothing loaded is synced")
                 .here("synced here")
@@ -197,8 +245,20 @@ impl State {
             if total > self.limits.max_size {
                 return Err(Errno::EINVAL);
             }
-            let mut address = self.add(buffer)?;
-            let end = address + buffer.len() as u64;
+            let address = self.add(buffer)?;
+            self.cut(address, buffer.len(), segments, first)?;
+        }
+        if total == 0 {
+            Err(Errno::EINVAL)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Appends the segments for some bytes. Those of the whole load start at `first`.
+    #[inline]
+    fn cut(&self, mut address: u64, len: usize, segments: &mut Vec<Segment>, first: usize) -> Result<(), Errno> {
+        let end = address + len as u64;
             while address < end {
                 if segments.len() - first == self.limits.max_segments as usize {
                     return Err(Errno::EFBIG);
@@ -215,12 +275,7 @@ impl State {
                 });
                 address += len;
             }
-        }
-        if total == 0 {
-            Err(Errno::EINVAL)
-        } else {
-            Ok(())
-        }
+        Ok(())
     }
 
     /// Makes one buffer reachable, and returns its bus address.
@@ -262,6 +317,7 @@ impl State {
     }
 
     fn release(&mut self) {
+        self.shared = None;
         if DIAG && let Some(loan) = self.loan.take() {
             loan.unload();
         }

@@ -102,7 +102,8 @@ impl Domain {
         let ring = rings.containing(descriptor.start, 1);
         let unfenced = ring.and_then(|ring| {
             let offset = (descriptor.start - ring.iova) as usize;
-            ring.watch.as_ref()?.judge_doorbell(offset)
+            let unsynced = ring.judge_unsynced(offset, (descriptor.end - descriptor.start) as usize);
+            unsynced.or_else(|| ring.watch.as_ref()?.judge_doorbell(offset))
         });
         drop(rings);
         if needs_no_loan {

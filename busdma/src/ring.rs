@@ -38,6 +38,26 @@ impl Ring {
             );
             return Err(Errno::EINVAL);
         }
+        Self::place(tag, kind, name, size)
+    }
+
+    /// Allocates a tag's largest size, for a driver that syncs it. It may be several segments.
+    pub(crate) fn for_syncs(tag: &Tag, kind: MallocType, name: &str) -> Result<Self, Errno> {
+        let size = tag.limits().max_size;
+        if size > kern::pages::ARENA_SIZE as u64 {
+            log!(ERROR, "busdma: {size} bytes are more than there is memory for DMA");
+            return Err(Errno::ENOMEM);
+        }
+        let ring = Self::place(tag, kind, name, size as usize)?;
+        ring.domain.rings.lock().expect_syncs(ring.memory.iova());
+        Ok(ring)
+    }
+
+    fn place(tag: &Tag, kind: MallocType, name: &str, size: usize) -> Result<Self, Errno> {
+        let mut limits = tag.limits();
+        if size as u64 > limits.boundary {
+            limits.boundary = 0;
+        }
         let _resource = Resource::new(Kind::DmaRing, name);
         let pages = kern::fail_point::DMA_RING.guard(|| Pages::guarded(kind, size))?;
         pages.zero(pages.size());

@@ -1,6 +1,7 @@
 //! Tags: what a device demands of the memory that it is given.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Weak};
 
 use kern::census::{Kind, Resource};
 use kern::malloc::KBox;
@@ -13,13 +14,37 @@ pub struct Tag {
     pub(crate) domain: Arc<Domain>,
     limits: KBox<Limits>,
     pub(crate) resource: Resource,
+    pub(crate) usage: Arc<Usage>,
+}
+
+/// What a tag says about the rings of the driver that made it.
+pub(crate) struct Usage {
+    limits: Limits,
+    /// How many maps for buffers were made from it.
+    pub(crate) maps: AtomicU32,
+}
+
+impl Domain {
+    /// The limits of each live tag, and how many maps for buffers were made from it.
+    pub fn survey(&self) -> Vec<(Limits, u32)> {
+        let describe = |tag: Arc<Usage>| (tag.limits, tag.maps.load(Ordering::Relaxed));
+        let tags = self.tags.lock();
+        tags.iter().filter_map(Weak::upgrade).map(describe).collect()
+    }
 }
 
 impl Tag {
     /// Makes a tag. Fails with EINVAL, and logs why, if the limits make no sense.
     pub fn new(domain: &Arc<Domain>, limits: Limits) -> Result<Self, Errno> {
         validate(&limits)?;
+        let maps = AtomicU32::new(0);
+        let usage = Arc::new(Usage { limits, maps });
+        let mut tags = domain.tags.lock();
+        tags.retain(|tag| tag.strong_count() > 0);
+        tags.push(Arc::downgrade(&usage));
+        drop(tags);
         Ok(Self {
+            usage,
             resource: Resource::new(Kind::DmaTag, ""),
             domain: domain.clone(),
             limits: kern::fail_point::DMA_TAG.guard(|| KBox::new(M_BUSDMA, limits))?,

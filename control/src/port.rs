@@ -227,6 +227,8 @@ pub struct Interface {
     pub multicast_filters: u32,
     /// The statistics that the chip does not count.
     pub uncounted: CounterSet,
+    /// The driver has rings of its own, and no iflib. Their sizes are then estimates.
+    pub owns_rings: bool,
 }
 
 /// How an interface is doing.

@@ -120,6 +120,31 @@ impl Drop for Worker {
     }
 }
 
+/// A driver's interrupt handler, as the rules on locks see it. It must not sleep.
+pub struct Handler {
+    identity: Identity,
+    _resource: Resource,
+}
+
+impl Handler {
+    /// Counts one that is being set up here.
+    pub fn new(name: &str) -> Self {
+        let _resource = Resource::new(Kind::Interrupt, name);
+        let mut identity = Identity::new(Kind::Interrupt, &_resource);
+        (identity.is_of_driver, identity.may_sleep) = (true, false);
+        Self {
+            identity,
+            _resource,
+        }
+    }
+
+    /// Runs its code once.
+    pub fn run(&self, work: impl FnOnce()) {
+        witness::run(self.identity, work);
+        thread::spend(RUN_COST);
+    }
+}
+
 fn serve(agenda: &Monitor<Agenda>) {
     agenda.peek(|agenda| agenda.thread = thread::id());
     while !agenda.peek(|agenda| agenda.closed) {

@@ -48,6 +48,7 @@ pub const fn describe<D: Driver>() -> Module {
         driver: &Methods::<D>::TABLE,
         stems: Slice::new(&[]),
         probe: None,
+        classic: core::ptr::null(),
     }
 }
 

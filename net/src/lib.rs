@@ -1,10 +1,12 @@
 //! Mbufs, interfaces, the preparation of offloads, and software LRO.
 
+pub mod buffers;
 mod ifnet;
 pub mod lro;
 mod mbuf;
 pub mod offload;
 mod options;
+pub mod software;
 
 pub use abi::net::{
     Capabilities, Checksums, FlowControl, Link, Mac, Media, Settings, Statistics, TxOffload, TxWork,

@@ -16,7 +16,7 @@ use crate::{Checksums, TxOffload, VLAN_TAG_SIZE};
 pub const CLUSTER_SIZE: usize = 2048;
 
 static MBUFS: Zone = Zone::new("mbuf", size_of::<Node>().next_power_of_two()).failing_at(MBUF);
-static CLUSTERS: Zone = Zone::new("mbuf_cluster", CLUSTER_SIZE).failing_at(MBUF_CLUSTER);
+pub(crate) static CLUSTERS: Zone = Zone::new("mbuf_cluster", CLUSTER_SIZE).failing_at(MBUF_CLUSTER);
 
 /// A packet buffer. Its bytes are always initialised, though stale.
 #[repr(transparent)]

@@ -6,14 +6,14 @@ use etherparse::{
 };
 use kern::Errno;
 
-use crate::{Capabilities, ETHER_HEADER_SIZE, Mbuf, TxOffload, TxWork, VLAN_TAG_SIZE};
+use crate::{Capabilities, ETHER_HEADER_SIZE, Mbuf, Settings, TxOffload, TxWork, VLAN_TAG_SIZE};
 
-const IPV4_LENGTH: usize = 2;
-const IPV4_CHECKSUM: usize = 10;
-const IPV6_LENGTH: usize = 4;
-const IPV6_HEADER: usize = 40;
-const TCP_CHECKSUM: usize = 16;
-const UDP_CHECKSUM: usize = 6;
+pub(crate) const IPV4_LENGTH: usize = 2;
+pub(crate) const IPV4_CHECKSUM: usize = 10;
+pub(crate) const IPV6_LENGTH: usize = 4;
+pub(crate) const IPV6_HEADER: usize = 40;
+pub(crate) const TCP_CHECKSUM: usize = 16;
+pub(crate) const UDP_CHECKSUM: usize = 6;
 const UDP_HEADER: usize = 8;
 
 /// What a sender leaves to the chip.
@@ -28,19 +28,19 @@ pub struct Wishes {
 }
 
 /// An IP header, with its options or extension headers.
-struct Network {
+pub(crate) struct Network {
     ipv6: bool,
-    start: usize,
-    len: usize,
+    pub(crate) start: usize,
+    pub(crate) len: usize,
     /// Where the packet ends, by its own word.
-    end: usize,
+    pub(crate) end: usize,
     /// What follows, unless this is a fragment.
-    protocol: Option<IpNumber>,
-    addresses: Sum16BitWords,
+    pub(crate) protocol: Option<IpNumber>,
+    pub(crate) addresses: Sum16BitWords,
 }
 
 impl Network {
-    fn parse(headers: &[u8]) -> Option<Self> {
+    pub(crate) fn parse(headers: &[u8]) -> Option<Self> {
         let mut start = ETHER_HEADER_SIZE;
         loop {
             match headers.get(start - 2..start)? {
@@ -215,4 +215,45 @@ pub fn needs(work: TxWork) -> Capabilities {
         work.contains(TxWork::INSERT_VLAN),
     );
     needed
+}
+
+/// Which packets an interface sends, as it is set.
+#[derive(Clone, Copy)]
+pub struct Rules {
+    longest: usize,
+    switched_on: Capabilities,
+}
+
+impl Rules {
+    /// Those of these settings.
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            longest: settings.max_frame_size() as usize + VLAN_TAG_SIZE,
+            switched_on: settings.capabilities,
+        }
+    }
+
+    /// Judges a packet. A TSO packet may have `tso_size` bytes.
+    #[inline]
+    pub fn admit(&self, packet: &Mbuf, tso_size: usize) -> Result<(), Errno> {
+        let (wanted, mut on_wire) = (&packet.header().offload, packet.size());
+        if !wanted.work.is_empty() {
+            if !self.switched_on.contains(needs(wanted.work)) {
+                return Err(Errno::EOPNOTSUPP);
+            }
+            if wanted.work.contains(TxWork::SEGMENT) {
+                if packet.size() > tso_size {
+                    return Err(Errno::EINVAL);
+                }
+                on_wire = wanted.headers_len() + usize::from(wanted.mss);
+            }
+            if wanted.work.contains(TxWork::INSERT_VLAN) {
+                on_wire += VLAN_TAG_SIZE;
+            }
+        }
+        match packet.size() >= ETHER_HEADER_SIZE && on_wire <= self.longest {
+            true => Ok(()),
+            false => Err(Errno::EINVAL),
+        }
+    }
 }

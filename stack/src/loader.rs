@@ -20,7 +20,8 @@ use kern::Violation;
 use kern::image::{self, Image};
 use kern::malloc::{MallocType, ModuleType};
 
-use crate::{BUILD, services};
+use crate::framework::Methods;
+use crate::{BUILD, classic, services};
 
 /// The modules in a stack's reach, by file name.
 #[derive(Default)]
@@ -102,7 +103,10 @@ impl Shelf {
                 &services::ALL,
                 std::ptr::from_ref(&*handle).cast_mut().cast(),
             );
-            iflib::Methods::new(driver)
+            match record.classic.as_ref() {
+                Some(table) => Methods::Classic(classic::Methods::new(table)),
+                None => Methods::Iflib(iflib::Methods::new(driver)),
+            }
         };
         Ok(Module {
             file,
@@ -120,7 +124,7 @@ impl Shelf {
 pub struct Module {
     pub file: String,
     pub info: ModuleInfo,
-    pub methods: iflib::Methods,
+    pub methods: Methods,
     pub probe: Option<crate::probe::Probe>,
     _library: Library,
     _heap_handle: Box<MallocType>,

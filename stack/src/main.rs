@@ -7,11 +7,13 @@
 
 mod absence;
 mod aer;
+mod classic;
 mod deadline;
 mod etap;
 mod evidence;
 mod fail_points;
 mod faults;
+mod framework;
 mod holding;
 mod last_words;
 mod loader;

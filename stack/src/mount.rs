@@ -4,14 +4,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use abi::iflib::{Method, QueueSet, RingSizes};
-use control::port::{Counters, Filters, Interface, LroShape, RingShape, SetShape, Status};
+use abi::iflib::Method;
+use control::port::{Counters, Filters, Interface, LroShape, Status};
 use control::stack::Refusal;
-use iflib::Attachment;
 use kern::{Errno, Violation};
 use net::{Ifnet, lro};
 
 use crate::absence::Absence;
+use crate::framework::{Framework, Methods};
 use crate::loader::Module;
 use crate::nic::Nic;
 use crate::services::{self, Port};
@@ -19,7 +19,7 @@ use crate::{evidence, traffic};
 
 /// Dropping it detaches: the fields go in the order in which they stand.
 pub struct Mount {
-    pub interface: iflib::Interface,
+    pub interface: Framework,
     pub flood: Option<traffic::Flood>,
     pub up: bool,
     /// The number of its port.
@@ -75,15 +75,7 @@ impl Mount {
             port,
             module,
         };
-        let interface = iflib::Interface::attach(&Attachment {
-            methods: binding.module.methods,
-            port: Arc::as_ptr(&binding.port).cast_mut().cast(),
-            device: &*nic.device,
-            domain: &nic.domain,
-            ifnet: &binding.port.ifnet,
-            sysctl_prefix: &binding.sysctl_prefix,
-            watcher: nic.watch.clone().map(|watch| watch as _),
-        });
+        let interface = Framework::attach(binding.module.methods, &binding.port, &binding.sysctl_prefix);
         binding.was_attached = interface.is_ok();
         Ok(Self {
             interface: interface.map_err(failed)?,
@@ -132,7 +124,7 @@ impl Mount {
                 multicast: filters.multicast,
                 vlans: filters.vlans,
             },
-            counters: Counters {
+            counters: self.interface.count(Counters {
                 input_packets: read(&counters.input_packets),
                 input_errors: read(&counters.input_errors),
                 output_packets: read(&counters.output_packets),
@@ -141,55 +133,31 @@ impl Mount {
                 defragmented: read(&counters.defragmented),
                 interrupts: read(&counters.interrupts),
                 link_interrupts: read(&counters.link_interrupts),
-            },
+            }),
             uptime: kern::time::uptime(),
         }
     }
 
     pub fn describe(&self) -> Interface {
-        let layout = self.interface.layout();
-        let shape = |set: &QueueSet, sizes: RingSizes| RingShape {
-            slots: set.buffered_rings()[0].slots,
-            descriptor_size: set.buffered_rings()[0].descriptor_size,
-            min_slots: sizes.min,
-            max_slots: sizes.max,
-            multiple: sizes.multiple,
-            set: layout.has_own_details.then(|| SetShape {
-                rings: set.count,
-                pages: (set.rings().iter())
-                    .map(|it| it.bytes.div_ceil(device::PAGE_SIZE as u32))
-                    .sum(),
-                buffers: set.buffered_rings().iter().map(|it| it.slots - 1).sum(),
-            }),
-        };
-        Interface {
+        let abilities = self.ifnet().abilities();
+        self.interface.describe(Interface {
             name: self.ifnet().name().into(),
             sysctl_prefix: self.binding.sysctl_prefix.clone(),
             port: self.number,
-            mac: layout.abilities.mac,
-            capabilities: layout.abilities.capabilities,
-            max_mtu: layout.abilities.max_mtu,
-            tso_max_size: layout.abilities.tso_max_size,
-            media: layout.abilities.media,
-            tx_max_segments: layout.config.tx_max_segments,
-            tso_max_segments: layout.config.tso_max_segments,
-            address_bits: layout.config.address_bits,
-            unicast_filters: layout.config.unicast_filters,
-            multicast_filters: layout.config.multicast_filters,
-            uncounted: layout.config.uncounted,
-            interrupts: layout.interrupts.to_string(),
+            mac: abilities.mac,
+            capabilities: abilities.capabilities,
+            max_mtu: abilities.max_mtu,
+            tso_max_size: abilities.tso_max_size,
+            media: abilities.media,
             monitor: crate::watch::name(self.nic()),
-            queues: layout.plan.queues,
-            max_queues: layout.config.max_queues,
-            tx: shape(&layout.details.tx, layout.config.tx_sizes),
-            rx: shape(&layout.details.rx, layout.config.rx_sizes),
             rx_buffer_size: net::CLUSTER_SIZE as u32,
             lro: LroShape {
                 table_size: (lro::FLOWS * lro::FLOW_SIZE) as u32,
                 slot_size: lro::SLOT_SIZE as u32,
                 max_slots: lro::MAX_SLOTS as u32,
             },
-        }
+            ..Interface::default()
+        })
     }
 }
 
@@ -220,6 +188,8 @@ impl Drop for Binding {
                     .places
                     .insert(0, ("this method should switch it off", detach.into()));
             }
+            // Hardly any of FreeBSD's own switch it off.
+            violation.is_warning = matches!(self.module.methods, Methods::Classic(_));
             violation.report();
         }
         self.port.nic.report_bus_errors();

@@ -88,11 +88,13 @@ struct ifnet {
 
 	/* The rest is the shim's. */
 	void *nb_port;
+	bool nb_is_attached;
+	/* The packet that a send queue took last. */
+	struct mbuf *nb_queued;
 	uint64_t nb_counters[IFCOUNTERS];
 	struct mtx nb_address_lock;
 	struct ifaddr nb_address;
 	struct sockaddr_dl nb_link_address;
-	struct ifmultiaddr *nb_groups;
 	uint8_t nb_vlans[4096 / 8];
 };
 
@@ -101,6 +103,7 @@ extern int ifqmaxlen;
 if_t if_alloc(u_char type);
 #define if_alloc_dev(type, dev) if_alloc(type)
 #define if_gethandle if_alloc
+#define if_altq_is_enabled(ifp) false
 void if_free(if_t);
 void if_initname(if_t, const char *name, int unit);
 int if_printf(if_t, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -165,7 +168,6 @@ NB_GETTER(if_getvnet, struct vnet *, ifp->if_vnet)
 NB_GETTER(if_getvlantrunk, void *, ifp->if_vlantrunk)
 NB_GETTER(if_vlantrunkinuse, int, ifp->if_vlantrunk != NULL)
 NB_GETTER(if_sendq_empty, int, IFQ_IS_EMPTY(&ifp->if_snd))
-NB_GETTER(if_altq_is_enabled, bool, ALTQ_IS_ENABLED(&ifp->if_snd))
 NB_BITS(if_setflagbits, if_flags)
 NB_BITS(if_setdrvflagbits, if_drv_flags)
 NB_BITS(if_setcapabilitiesbit, if_capabilities)

@@ -2,12 +2,11 @@
 #pragma once
 
 #include <sys/types.h>
-#include <machine/bus.h>
+#include <sys/_bus_dma.h>
+#include <machine/_bus.h>
 
+struct _device;
 struct mbuf;
-
-typedef struct bus_dma_tag *bus_dma_tag_t;
-typedef struct bus_dmamap *bus_dmamap_t;
 
 typedef struct bus_dma_segment {
 	bus_addr_t ds_addr;
@@ -36,7 +35,7 @@ typedef void bus_dmamap_callback2_t(void *, bus_dma_segment_t *, int count, bus_
 
 bus_dma_lock_t busdma_lock_mutex;
 
-bus_dma_tag_t bus_get_dma_tag(device_t);
+bus_dma_tag_t bus_get_dma_tag(struct _device *);
 int bus_dma_tag_create(bus_dma_tag_t parent, bus_size_t alignment, bus_addr_t boundary,
     bus_addr_t lowaddr, bus_addr_t highaddr, bus_dma_filter_t *, void *filter_argument,
     bus_size_t maxsize, int nsegments, bus_size_t maxsegsize, int flags, bus_dma_lock_t *,

@@ -93,4 +93,5 @@
 #define EBADMSG 89
 #define EPROTO 92
 #define ERESTART (-1)
+#define EJUSTRETURN (-2)
 #define ENOIOCTL (-3)

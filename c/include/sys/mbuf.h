@@ -1,4 +1,4 @@
-/* mbuf(9). Unmapped mbufs, send tags and packet tags are not provided. */
+/* mbuf(9). Unmapped mbufs, send tags and packet tags are not provided. No buffer is ever shared. */
 #pragma once
 
 #include <sys/param.h>
@@ -50,7 +50,7 @@ struct pkthdr {
 		void *ptr;
 	} PH_loc;
 	/* Brings MHLEN to FreeBSD's 160. */
-	uint64_t nb_spare[3];
+	uint64_t nb_spare[2];
 };
 
 typedef void m_ext_free_t(struct mbuf *);
@@ -59,8 +59,6 @@ struct m_ext {
 	char *ext_buf;
 	uint32_t ext_size;
 	uint32_t ext_type : 8, ext_flags : 24;
-	/* How many mbufs share the buffer. Null while there is just one. */
-	volatile u_int *ext_cnt;
 	m_ext_free_t *ext_free;
 	void *ext_arg1;
 	void *ext_arg2;

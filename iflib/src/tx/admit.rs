@@ -8,9 +8,7 @@ use std::sync::atomic::Ordering;
 use abi::iflib::TxFixes;
 use busdma::{Access, Map, Segment};
 use kern::Errno;
-use net::{
-    Capabilities, Counters, ETHER_HEADER_SIZE, Mbuf, Settings, TxWork, VLAN_TAG_SIZE, offload,
-};
+use net::{Counters, Mbuf, TxWork, offload};
 
 /// What does not change while a queue exists.
 #[derive(Clone, Copy, Default)]
@@ -27,45 +25,6 @@ pub(crate) struct Shape {
     pub(crate) fixes: TxFixes,
     /// Shorter frames are padded.
     pub(crate) min_frame: usize,
-}
-
-/// What holds from a start to the next stop.
-#[derive(Clone, Copy)]
-pub(super) struct Rules {
-    longest: usize,
-    switched_on: Capabilities,
-}
-
-impl Rules {
-    pub(super) fn new(settings: &Settings) -> Self {
-        Self {
-            longest: settings.max_frame_size() as usize + VLAN_TAG_SIZE,
-            switched_on: settings.capabilities,
-        }
-    }
-
-    #[inline]
-    pub(super) fn admit(&self, packet: &Mbuf, shape: &Shape) -> Result<(), Errno> {
-        let (wanted, mut on_wire) = (&packet.header().offload, packet.size());
-        if !wanted.work.is_empty() {
-            if !self.switched_on.contains(offload::needs(wanted.work)) {
-                return Err(Errno::EOPNOTSUPP);
-            }
-            if wanted.work.contains(TxWork::SEGMENT) {
-                if packet.size() > shape.tso_size {
-                    return Err(Errno::EINVAL);
-                }
-                on_wire = wanted.headers_len() + usize::from(wanted.mss);
-            }
-            if wanted.work.contains(TxWork::INSERT_VLAN) {
-                on_wire += VLAN_TAG_SIZE;
-            }
-        }
-        match packet.size() >= ETHER_HEADER_SIZE && on_wire <= self.longest {
-            true => Ok(()),
-            false => Err(Errno::EINVAL),
-        }
-    }
 }
 
 impl Shape {

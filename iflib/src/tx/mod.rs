@@ -16,9 +16,9 @@ use busdma::{Map, Ring, Segment, SyncOp, Tag};
 use kern::check::Moment;
 use kern::malloc::KVec;
 use kern::{Errno, ktr};
+use net::offload::Rules;
 use net::{Ifnet, Mbuf, Settings, TxOffload};
 
-use self::admit::Rules;
 pub(crate) use self::admit::Shape;
 use crate::driver::Driver;
 use crate::rings::RingSet;
@@ -169,7 +169,7 @@ impl TxQueue {
                 self.service(driver);
             }
             let admitted = match &self.rules {
-                Some(rules) if self.ifnet.link().is_up() => rules.admit(&frame, &self.shape),
+                Some(rules) if self.ifnet.link().is_up() => rules.admit(&frame, self.shape.tso_size),
                 _ => Err(Errno::ENETDOWN),
             };
             let refusal = match admitted.and_then(|()| self.shape.adapt(frame)) {

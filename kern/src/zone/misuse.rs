@@ -19,10 +19,10 @@ impl Zone {
         let (slab, index) = (offset / SLAB_SIZE, self.index(offset));
         let (allocated, freed) = match *state.slabs.get(slab)?.get(index)? {
             Item::Unused => return None,
-            Item::Live(allocated, _) => (allocated, None),
+            Item::Live(allocated, _) | Item::Lent(allocated) => (allocated, None),
             Item::Freed(allocated, freed) => (allocated, Some(freed)),
         };
-        let calls = state.calls.get(slab).map(|calls| calls[index]);
+        let calls = state.calls.get(slab).filter(|_| crate::DIAG).map(|calls| calls[index]);
         let start = pages::address(offset & !(self.item_size - 1)).addr().get();
         Some(Found {
             what: format!("an item of zone {}", self.name),

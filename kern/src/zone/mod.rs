@@ -44,7 +44,8 @@ struct State {
     quarantine: VecDeque<usize>,
     /// By slab number. Empty for a slab that is not this zone's.
     slabs: Vec<Box<[Item]>>,
-    /// In diag, beside `slabs`: the calls that last allocated and freed each item.
+    /// Beside `slabs`: the calls that last allocated and freed each item. Standard keeps them only
+    /// for modules. While a module has an item, the second is of who took it over last.
     calls: Vec<Box<[[Backtrace; 2]]>>,
 }
 
@@ -53,6 +54,8 @@ enum Item {
     Unused,
     /// Where it was allocated and, in diag, who took it over last.
     Live(Site, Option<Site>),
+    /// A module has it, so its calls say more than a line of the stack.
+    Lent(Site),
     /// Where it was allocated, and where freed.
     Freed(Site, Site),
 }
@@ -119,6 +122,35 @@ impl Zone {
         Ok(pages::address(offset))
     }
 
+    /// Allocates an item for a module's code, whose calls a leak then cites.
+    #[track_caller]
+    pub fn lend(&'static self) -> Result<NonNull<u8>, Errno> {
+        let item = self.allocate()?;
+        let offset = pages::offset_of(item).expect("zones are in the arena");
+        let (state, slab, index) = (&mut *self.state.lock(), offset / SLAB_SIZE, self.index(offset));
+        self.keep_calls(state, slab);
+        state.slabs[slab][index] = Item::Lent(Location::caller());
+        state.calls[slab][index] = [Backtrace::capture(), Backtrace::default()];
+        Ok(item)
+    }
+
+    /// Notes that the running code of a module answers for the leak of an item that was lent.
+    pub fn lend_on(&self, item: NonNull<u8>) {
+        let mut state = self.state.lock();
+        if let Some(offset) = pages::offset_of(item)
+            && let Some(Item::Lent(_)) = self.record(&mut state, offset)
+        {
+            state.calls[offset / SLAB_SIZE][self.index(offset)][1] = Backtrace::capture();
+        }
+    }
+
+    fn keep_calls(&self, state: &mut State, slab: usize) {
+        state.calls.resize_with(state.slabs.len(), Box::default);
+        if state.calls[slab].is_empty() {
+            state.calls[slab] = vec![Default::default(); SLAB_SIZE / self.item_size].into();
+        }
+    }
+
     /// In diag, notes that the caller has taken an item over, and so answers for its leak.
     #[track_caller]
     #[inline]
@@ -139,7 +171,7 @@ impl Zone {
     pub unsafe fn free(&self, item: NonNull<u8>) {
         let mut state = self.state.lock();
         let offset = pages::offset_of(item).unwrap_or(usize::MAX);
-        let Some(&mut Item::Live(allocated, _)) = self.record(&mut state, offset) else {
+        let Some(&mut (Item::Live(allocated, _) | Item::Lent(allocated))) = self.record(&mut state, offset) else {
             drop(state);
             let here = misuse::origin(Location::caller(), DIAG.then(Backtrace::capture));
             let how = format!("to zone {}", self.name);
@@ -188,8 +220,7 @@ impl Zone {
             .resize_with(state.slabs.len().max(slab + 1), Box::default);
         state.slabs[slab] = vec![Item::Unused; SLAB_SIZE / self.item_size].into();
         if DIAG {
-            state.calls.resize_with(state.slabs.len(), Box::default);
-            state.calls[slab] = vec![Default::default(); SLAB_SIZE / self.item_size].into();
+            self.keep_calls(state, slab);
         }
         state
             .free
@@ -253,7 +284,7 @@ pub(crate) fn miscounted() -> impl Iterator<Item = &'static str> {
         let state = zone.state.lock();
         let items = || state.slabs.iter().flatten();
         let live = items()
-            .filter(|item| matches!(item, Item::Live(..)))
+            .filter(|item| matches!(item, Item::Live(..) | Item::Lent(_)))
             .count();
         live as u64 != state.usage.count
             || live + state.free.len() + state.quarantine.len() != items().count()
@@ -264,17 +295,25 @@ pub(crate) fn miscounted() -> impl Iterator<Item = &'static str> {
 pub(crate) fn held() -> Vec<Holding> {
     let mut held = Vec::new();
     for zone in zones() {
-        for item in zone.state.lock().slabs.iter().flatten() {
-            if let Item::Live(site, holder) = *item {
-                let (name, bytes) = (zone.name.to_owned(), zone.item_size as u64);
+        let state = zone.state.lock();
+        for (slab, items) in state.slabs.iter().enumerate() {
+            for (index, item) in items.iter().enumerate() {
+                let (origin, holder) = match *item {
+                    Item::Live(site, holder) => (site.into(), holder.map(Into::into)),
+                    Item::Lent(_) => {
+                        let [allocated, taken] = state.calls[slab][index];
+                        (allocated.into(), taken.involves_module().then(|| taken.into()))
+                    }
+                    Item::Unused | Item::Freed(..) => continue,
+                };
                 held.push(Holding {
                     kind: Kind::Zone,
-                    name,
-                    origin: site.into(),
+                    name: zone.name.to_owned(),
+                    origin,
                     armed: None,
-                    holder: holder.map(Into::into),
+                    holder,
                     count: 1,
-                    bytes,
+                    bytes: zone.item_size as u64,
                 });
             }
         }

@@ -4,11 +4,12 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use abi::classic::Fragment;
 use abi::dma::{Limits, Segment, Services, SyncOp};
 use abi::{Errno, Handle, Slice};
 use busdma::{Access, Map, Ring, Tag};
 use iflib::Interface;
-use kern::DIAG;
+use kern::{DIAG, Violation};
 use kern::malloc::MallocType;
 
 use super::handles::{self, Kind};
@@ -16,6 +17,8 @@ use super::{Port, into_handle, object, object_mut};
 
 /// Rings of a driver's own.
 const M_DMAMEM: MallocType = MallocType::new("dmamem");
+
+const OWN_RING: &str = "a ring of the driver's own";
 
 pub(super) static SERVICES: Services = Services {
     size: size_of::<Services>(),
@@ -36,6 +39,9 @@ pub(super) static SERVICES: Services = Services {
     ring_read,
     read_barrier,
     write_barrier,
+    memory_alloc,
+    memory_free,
+    map_load_list,
 };
 
 /// What a handle that is made by [`hand_out`] points to.
@@ -108,29 +114,79 @@ unsafe extern "C" fn map_load(
     out: *mut Segment,
     count: *mut usize,
 ) -> Errno {
+    // SAFETY: the caller's promises are the same.
+    unsafe { load(handle, [(buffer, len)].into_iter(), out, count) }.into()
+}
+
+unsafe extern "C" fn map_load_list(
+    handle: Handle,
+    buffers: Slice<Fragment>,
+    out: *mut Segment,
+    count: *mut usize,
+) -> Errno {
+    // SAFETY: the list is lent for the call, and the other promises are the same.
+    unsafe { load(handle, buffers.get().iter().map(|it| it.bytes.parts()), out, count) }.into()
+}
+
+/// # Safety
+/// The handle is a live map, the buffers are lent until the unload, and `out` has room for `count`
+/// segments.
+unsafe fn load(
+    handle: Handle,
+    buffers: impl ExactSizeIterator<Item = (*mut u8, usize)> + Clone,
+    out: *mut Segment,
+    count: *mut usize,
+) -> Result<(), Errno> {
     let mut segments = Vec::new();
-    // SAFETY: the handle is a live map, the buffer is lent until the unload, and `out` has room
-    // for `count` segments.
-    let mut load = || unsafe {
+    let slices = buffers.clone().filter_map(|(start, len)| {
+        NonNull::new(start).map(|start| NonNull::slice_from_raw_parts(start, len))
+    });
+    // SAFETY: the caller vouches for all of it.
+    unsafe {
         let map = map(handle)?;
-        if DIAG {
-            map.check_load(buffer, len)?;
+        let only = slices.clone().next().filter(|_| buffers.len() == 1);
+        match only.and_then(|buffer| map.load_shared(buffer, &mut segments)) {
+            Some(loaded) => loaded?,
+            None => {
+                for (start, len) in buffers.filter(|_| DIAG) {
+                    map.check_load(start, len)?;
+                }
+                map.load(slices, Access::ReadWrite, &mut segments)?;
+            }
         }
-        let buffer = NonNull::new(buffer).ok_or(Errno::EINVAL)?;
-        map.load(
-            [NonNull::slice_from_raw_parts(buffer, len)],
-            Access::ReadWrite,
-            &mut segments,
-        )?;
         if segments.len() > *count {
             map.unload();
             return Err(Errno::EFBIG);
         }
         out.copy_from_nonoverlapping(segments.as_ptr(), segments.len());
         count.write(segments.len());
-        Ok(())
-    };
-    load().into()
+    }
+    Ok(())
+}
+
+unsafe extern "C" fn memory_alloc(parent: Handle, memory: *mut *mut u8, out: *mut Handle) -> Errno {
+    // SAFETY: the handle is a live tag, and the pointers are lent for the call.
+    unsafe {
+        let map = tag(parent).and_then(|tag| Map::with_memory(tag, M_DMAMEM, OWN_RING));
+        if let Some(start) = map.as_ref().ok().and_then(Map::memory) {
+            memory.write(start.as_ptr());
+        }
+        hand_out(map, out)
+    }
+}
+
+unsafe extern "C" fn memory_free(memory: *mut u8, handle: Handle) {
+    // SAFETY: the handle is a live map, and this is its last use.
+    unsafe {
+        match map(handle).map(|map| map.memory()) {
+            Ok(Some(own)) if own.as_ptr() == memory => destroy::<Map>(handle),
+            Ok(_) => {
+                let message = "DMA memory is freed with a map that it was not allocated with";
+                Violation::new("dma/invalid-handle", message).here("freed here").report();
+            }
+            Err(_) => {}
+        }
+    }
 }
 
 unsafe extern "C" fn map_sync(handle: Handle, op: SyncOp) {
@@ -162,7 +218,7 @@ unsafe extern "C" fn map_touch(handle: Handle) {
 }
 
 unsafe extern "C" fn ring_alloc(parent: Handle, size: usize, out: *mut abi::dma::Ring) -> Errno {
-    let allocate = |tag| Ring::new(tag, M_DMAMEM, "a ring of the driver's own", size);
+    let allocate = |tag| Ring::new(tag, M_DMAMEM, OWN_RING, size);
     // SAFETY: the handle is a live tag.
     let ring = unsafe { tag(parent) }.and_then(allocate);
     ring.map(|ring| {

@@ -6,6 +6,7 @@
 // Every function here is called from C.
 #![allow(unsafe_code)]
 
+mod classic;
 mod dma;
 mod etap;
 mod fail;
@@ -26,6 +27,7 @@ pub static ALL: abi::Services = abi::Services {
     pci: &pci::SERVICES,
     dma: &dma::SERVICES,
     net: &network::SERVICES,
+    classic: &classic::SERVICES,
 };
 
 /// # Safety

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::{object, release, retain};
 use crate::absence::Absence;
+use crate::classic::Interrupts;
 use crate::nic::Nic;
 
 const COMMAND: u16 = 0x04;
@@ -38,6 +39,8 @@ pub struct Port {
     pub ifnet: Arc<Ifnet>,
     pub unit: u32,
     pub absence: Arc<Absence>,
+    /// Those that the driver sets up for itself.
+    pub interrupts: Interrupts,
     /// Where the driver last switched bus mastering on.
     bus_master_enabled: Mutex<Option<Backtrace>>,
 }
@@ -45,6 +48,7 @@ pub struct Port {
 impl Port {
     pub fn new(nic: Nic, ifnet: Arc<Ifnet>, unit: u32) -> Self {
         Self {
+            interrupts: Interrupts::new(nic.device.clone(), ifnet.clone()),
             nic,
             ifnet,
             unit,
