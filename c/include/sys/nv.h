@@ -1,0 +1,4 @@
+/* Name and value lists serve only SR-IOV, which is off. */
+#pragma once
+
+typedef struct nvlist nvlist_t;

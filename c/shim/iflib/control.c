@@ -1,0 +1,218 @@
+/* Starting and stopping, settings, filters and the link. */
+#include "context.h"
+
+#include <sys/sockio.h>
+
+#define RX_CHECKSUMS (IFCAP_RXCSUM | IFCAP_RXCSUM_IPV6)
+#define RX_MODES (IFF_PROMISC | IFF_ALLMULTI)
+
+/* As long as FreeBSD waits on either side of ifdi_stop, in microseconds. */
+#define STOP_MARGIN 1000
+
+void nb_iflib_halt(if_ctx_t ctx)
+{
+	if_setdrvflagbits(ctx->ifp, IFF_DRV_OACTIVE, IFF_DRV_RUNNING);
+	if (ctx->is_stopped)
+		return;
+	nb_iflib_interrupts_disable(ctx);
+	DELAY(STOP_MARGIN);
+	IFDI_STOP(ctx);
+	DELAY(STOP_MARGIN);
+	ctx->is_stopped = true;
+}
+
+void nb_iflib_stop(void *context)
+{
+	if_ctx_t ctx = context;
+
+	if_setflagbits(ctx->ifp, 0, IFF_UP);
+	LOCKED(ctx, nb_iflib_halt(ctx));
+}
+
+/* Only what has changed is passed on, since a driver may switch something off on its own. */
+static void set_switches(if_ctx_t ctx, nb_net_capabilities_t wanted)
+{
+	if_softc_ctx_t port = &ctx->port;
+	int changed = nb_ifcap_of(wanted ^ ctx->switches), on = nb_ifcap_of(wanted);
+
+	/* iflib's drivers have one switch for both. */
+	changed |= changed & RX_CHECKSUMS ? RX_CHECKSUMS : 0;
+	on |= on & RX_CHECKSUMS ? RX_CHECKSUMS : 0;
+	changed &= port->isc_capabilities & ~IFCAP_LRO;
+	port->isc_capenable = (port->isc_capenable & ~changed) | (on & changed);
+	if_setcapenablebit(ctx->ifp, on & changed, ~on & changed);
+	ctx->switches = wanted;
+
+	on = if_getcapenable(ctx->ifp);
+	if_sethwassist(ctx->ifp,
+	    (on & IFCAP_TXCSUM ? port->isc_tx_csum_flags & (CSUM_IP | CSUM_IP_TCP | CSUM_IP_UDP) : 0) |
+	    (on & IFCAP_TXCSUM_IPV6 ? port->isc_tx_csum_flags & (CSUM_IP6_TCP | CSUM_IP6_UDP) : 0) |
+	    (on & IFCAP_TSO4 ? CSUM_IP_TSO : 0) | (on & IFCAP_TSO6 ? CSUM_IP6_TSO : 0));
+}
+
+static int set_mtu(if_ctx_t ctx, uint32_t mtu)
+{
+	int error = mtu == (uint32_t)if_getmtu(ctx->ifp) ? 0 : IFDI_MTU_SET(ctx, mtu);
+
+	if (error == 0)
+		if_setmtu(ctx->ifp, mtu);
+	return error;
+}
+
+static int set_medium(if_ctx_t ctx, nb_net_media_t medium)
+{
+	if (medium == ctx->medium)
+		return 0;
+	struct ifreq request = { .ifr_media = nb_media_word(ctx->media, medium) };
+	IFDI_MEDIA_SET(ctx);
+	int error = ifmedia_ioctl(ctx->ifp, &request, ctx->media, SIOCSIFMEDIA);
+	if (error == 0)
+		ctx->medium = medium;
+	/* Some drivers start the chip there. FreeBSD stops it next, too. */
+	ctx->is_stopped = false;
+	nb_iflib_halt(ctx);
+	return error;
+}
+
+int nb_iflib_init(void *context, const struct nb_net_settings *settings)
+{
+	if_ctx_t ctx = context;
+
+	sx_xlock(&ctx->lock);
+	nb_iflib_halt(ctx);
+	if_setflagbits(ctx->ifp, IFF_UP, 0);
+	memcpy(IF_LLADDR(ctx->ifp), settings->mac, ETHER_ADDR_LEN);
+	set_switches(ctx, settings->capabilities);
+	if (nb_rss_set != NULL)
+		nb_rss_set(settings);
+	int error = set_mtu(ctx, settings->mtu) ?: set_medium(ctx, settings->media);
+	if (error == 0) {
+		for (int queue = 0; queue < ctx->queue_count; queue++)
+			ctx->queues[queue].completion = ctx->queues[queue].counted = 0;
+		SET(ctx->requests, 0);
+		SET(ctx->knows_link, false);
+		SET(ctx->link_has_changed, true);
+		ctx->is_stopped = false;
+		IFDI_INIT(ctx);
+		if_setdrvflagbits(ctx->ifp, IFF_DRV_RUNNING, IFF_DRV_OACTIVE);
+	}
+	sx_xunlock(&ctx->lock);
+	return error;
+}
+
+static void set_vlans(if_ctx_t ctx, struct nb_slice_u16 ids)
+{
+	uint8_t wanted[sizeof(ctx->vlans)] = { 0 };
+
+	for (size_t i = 0; i < ids.len; i++)
+		setbit(wanted, ids.data[i]);
+	if (memcmp(wanted, ctx->vlans, sizeof(wanted)) == 0)
+		return;
+	/* No interface has the VLAN 0, so a driver never hears of it. */
+	for (uint16_t id = 1; id < 8 * sizeof(wanted); id++) {
+		if (isset(wanted, id) && isclr(ctx->vlans, id))
+			IFDI_VLAN_REGISTER(ctx, id);
+		else if (isclr(wanted, id) && isset(ctx->vlans, id))
+			IFDI_VLAN_UNREGISTER(ctx, id);
+	}
+	memcpy(ctx->vlans, wanted, sizeof(wanted));
+	if (IFDI_NEEDS_RESTART(ctx, IFLIB_RESTART_VLAN_CONFIG))
+		nb_iflib_request(ctx, NB_IFLIB_REQUESTS_RESET);
+}
+
+void nb_iflib_set_filters(void *context, const struct nb_net_filters *filters)
+{
+	if_ctx_t ctx = context;
+	int modes = if_getflags(ctx->ifp) & RX_MODES;
+
+	sx_xlock(&ctx->lock);
+	if (nb_if_set_groups(ctx->ifp, filters)) {
+		if (ctx->has_interrupts_on)
+			IFDI_INTR_DISABLE(ctx);
+		IFDI_MULTI_SET(ctx);
+		if (ctx->has_interrupts_on)
+			IFDI_INTR_ENABLE(ctx);
+	}
+	set_vlans(ctx, filters->vlans);
+	sx_xunlock(&ctx->lock);
+	/* FreeBSD calls this one without the lock. */
+	if_setflagbits(ctx->ifp, nb_if_modes(filters), RX_MODES & ~nb_if_modes(filters));
+	if (modes != (if_getflags(ctx->ifp) & RX_MODES))
+		IFDI_PROMISC_SET(ctx, if_getflags(ctx->ifp));
+}
+
+void nb_iflib_request(if_ctx_t ctx, nb_iflib_requests_t what)
+{
+	__atomic_fetch_or(&ctx->requests, what, __ATOMIC_SEQ_CST);
+	nb_net->request_link_check(ctx->dev->port);
+}
+
+void iflib_request_reset(if_ctx_t ctx)
+{
+	nb_iflib_request(ctx, NB_IFLIB_REQUESTS_RESET);
+}
+
+nb_iflib_requests_t nb_iflib_take_requests(void *ctx)
+{
+	return TAKE(((if_ctx_t)ctx)->requests);
+}
+
+void iflib_admin_intr_deferred(if_ctx_t ctx)
+{
+	SET(ctx->wants_admin, true);
+	nb_iflib_request(ctx, 0);
+}
+
+void iflib_link_state_change(if_ctx_t ctx, int state, uint64_t baudrate)
+{
+	if_setbaudrate(ctx->ifp, baudrate);
+	ctx->ifp->if_link_state = state;
+	SET(ctx->link_has_changed, true);
+	SET(ctx->knows_link, true);
+	nb_iflib_request(ctx, 0);
+}
+
+/* The admin task. */
+struct nb_net_link nb_iflib_link(void *context)
+{
+	if_ctx_t ctx = context;
+	/* Read first: whoever sets it has asked for the admin task before. */
+	bool knew_link = GET(ctx->knows_link);
+
+	sx_xlock(&ctx->lock);
+	if (TAKE(ctx->wants_admin)) {
+		if (has_flag(ctx, IFLIB_HAS_ADMINCQ))
+			IFDI_ADMIN_COMPLETION_HANDLE(ctx);
+		IFDI_UPDATE_ADMIN_STATUS(ctx);
+		IFDI_LINK_INTR_ENABLE(ctx);
+	}
+	if (knew_link && TAKE(ctx->link_has_changed)) {
+		struct ifmediareq status = { 0 };
+		ctx->link = (struct nb_net_link){ 0 };
+		if (ctx->ifp->if_link_state == LINK_STATE_UP) {
+			IFDI_MEDIA_STATUS(ctx, &status);
+			ctx->link = nb_link_of(status.ifm_active, if_getbaudrate(ctx->ifp));
+		}
+	}
+	sx_xunlock(&ctx->lock);
+	return knew_link ? ctx->link : (struct nb_net_link){ 0 };
+}
+
+void nb_iflib_tick(void *context)
+{
+	if_ctx_t ctx = context;
+
+	for (int queue = 0; queue < ctx->queue_count; queue++)
+		IFDI_TIMER(ctx, queue);
+	if (!GET(ctx->knows_link)) {
+		SET(ctx->knows_link, true);
+		nb_iflib_request(ctx, 0);
+	}
+}
+
+void nb_iflib_watchdog(void *context)
+{
+	if_ctx_t ctx = context;
+
+	LOCKED(ctx, IFDI_WATCHDOG_RESET(ctx));
+}
