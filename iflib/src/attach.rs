@@ -76,6 +76,9 @@ pub struct Interface {
 impl Interface {
     /// Attaches a driver. The log says why, if that fails. A bad tunable gives EINVAL.
     pub fn attach(to: &Attachment<'_>) -> Result<Self, Errno> {
+        let (driver, config) =
+            Driver::attach(to.methods, to.port, to.domain.clone(), to.watcher.clone())?;
+        // A driver in C chooses its data path in `attach_pre`.
         let [encap, refill, stop] =
             [Method::TX_ENCAP, Method::RX_REFILL, Method::STOP].map(|it| to.methods.locate(it));
         to.domain.cite(busdma::Methods {
@@ -83,8 +86,6 @@ impl Interface {
             refill,
             stop,
         });
-        let (driver, config) =
-            Driver::attach(to.methods, to.port, to.domain.clone(), to.watcher.clone())?;
         let mut layout = lay_out(to, config, driver.details())?;
         let worker = Worker::new(&format!("{} admin", to.ifnet.name()))?;
         let context = make_context(to, driver, &layout, &worker)?;

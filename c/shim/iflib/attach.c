@@ -3,6 +3,7 @@
 
 #include <dev/pci/pcivar.h>
 #include <net/if_types.h>
+#include <net/if_vlan_var.h>
 
 /* Of the port that was last attached: findings cite their functions. */
 static driver_t *last_class;
@@ -93,13 +94,15 @@ static if_ctx_t make_context(device_t dev, if_shared_ctx_t shared)
 	ctx->shared = shared;
 	ctx->softc = nb_alloc(shared->isc_driver->size);
 	sx_init(&ctx->lock, "iflib ctx lock");
-	NB_SURELY(ctx->ifp = if_alloc(IFT_ETHER));
+	nb_current_port = dev->port;
+	ctx->ifp = if_alloc(IFT_ETHER);
 	if_initname(ctx->ifp, device_get_name(dev), device_get_unit(dev));
 	if_setsoftc(ctx->ifp, ctx);
 	if_setflags(ctx->ifp, IFF_BROADCAST | IFF_SIMPLEX | IFF_MULTICAST);
-	if_setmtu(ctx->ifp, ETHERMTU);
 	ifmedia_init(&ctx->own_media, IFM_IMASK, change_media, read_media);
 	ctx->media = &ctx->own_media;
+	ctx->vlan_added = EVENTHANDLER_REGISTER(vlan_config, nb_iflib_add_vlan, ctx, EVENTHANDLER_PRI_FIRST);
+	ctx->vlan_removed = EVENTHANDLER_REGISTER(vlan_unconfig, nb_iflib_remove_vlan, ctx, EVENTHANDLER_PRI_FIRST);
 	return ctx;
 }
 
@@ -109,6 +112,8 @@ static void free_context(if_ctx_t ctx)
 		taskqueue_free(ctx->tasks);
 	for (int queue = 0; queue < ctx->queue_count; queue++)
 		nb_free(ctx->queues[queue].segments);
+	EVENTHANDLER_DEREGISTER(vlan_config, ctx->vlan_added);
+	EVENTHANDLER_DEREGISTER(vlan_unconfig, ctx->vlan_removed);
 	ifmedia_removeall(&ctx->own_media);
 	if_free(ctx->ifp);
 	sx_destroy(&ctx->lock);
@@ -246,7 +251,7 @@ static int attach_post(void *context)
 	if_ctx_t ctx = context;
 	int error;
 
-	memcpy(IF_LLADDR(ctx->ifp), ctx->mac, ETHER_ADDR_LEN);
+	nb_set_address(ctx->ifp, ctx->mac);
 	LOCKED(ctx, error = IFDI_ATTACH_POST(ctx));
 	ctx->is_attached = error == 0;
 	return error;

@@ -69,7 +69,7 @@ void nb_iflib_describe(if_ctx_t ctx, struct nb_iflib_config *config)
 	if_softc_ctx_t port = &ctx->port;
 	if_shared_ctx_t shared = ctx->shared;
 	int queues = lower(lower(MAX_QUEUES, port->isc_ntxqsets_max ?: 1), port->isc_nrxqsets_max ?: 1);
-	int segment_size = lower(MCLBYTES, MIN(shared->isc_tx_maxsegsize, MCLBYTES));
+	int segment_size = lower(MCLBYTES, shared->isc_tx_maxsegsize);
 
 	/* The framework merges segments, so the chip must not. */
 	port->isc_capenable &= ~IFCAP_LRO;
@@ -79,7 +79,7 @@ void nb_iflib_describe(if_ctx_t ctx, struct nb_iflib_config *config)
 	port->isc_rss_table_mask = port->isc_rss_table_size - 1;
 
 	*config = (struct nb_iflib_config){
-		.capabilities = nb_capabilities_of(port->isc_capabilities) | NB_NET_CAPABILITIES_FILTERS,
+		.capabilities = nb_offloads_of(port->isc_capabilities),
 		.max_queues = queues,
 		.default_queues = MIN(queues, mp_ncpus),
 		.msi = port->isc_msix_bar != 0,
@@ -99,11 +99,13 @@ void nb_iflib_describe(if_ctx_t ctx, struct nb_iflib_config *config)
 		config->capabilities &= ~NB_NET_CAPABILITIES_TX_CHECKSUM;
 	if (~port->isc_tx_csum_flags & (CSUM_IP6_TCP | CSUM_IP6_UDP))
 		config->capabilities &= ~NB_NET_CAPABILITIES_TX_CHECKSUM_IPV6;
+	if (has_method(ctx, "ifdi_multi_set") && has_method(ctx, "ifdi_promisc_set"))
+		config->capabilities |= NB_NET_CAPABILITIES_FILTERS;
 	if (nb_rss_set != NULL)
 		config->capabilities |= NB_NET_CAPABILITIES_RSS;
 	if (has_method(ctx, "ifdi_resume") && nb_kobj_find(ctx->dev->kobj_class, "device_resume", NULL) != NULL)
 		config->capabilities |= NB_NET_CAPABILITIES_SUSPEND;
-	ctx->switches = nb_capabilities_of(port->isc_capenable);
+	ctx->switches = nb_offloads_of(port->isc_capenable);
 }
 
 static struct nb_iflib_queue_set set_of(int count, int first, int buffered, const int *slots,
@@ -159,7 +161,10 @@ static uint32_t largest_mtu(if_ctx_t ctx)
 void nb_iflib_limits(void *context, nb_net_media_t *media, uint32_t *max_mtu)
 {
 	if_ctx_t ctx = context;
+	struct ifmedia_entry *entry;
 
 	LOCKED(ctx, *max_mtu = largest_mtu(ctx));
-	*media = nb_media_of(ctx->media);
+	*media = 0;
+	LIST_FOREACH(entry, &ctx->media->ifm_list, ifm_list)
+		*media |= nb_medium_of(entry->ifm_media);
 }

@@ -56,7 +56,7 @@ struct iflib_ctx {
 	/* The switches and the medium that the driver has been given. */
 	nb_net_capabilities_t switches;
 	nb_net_media_t medium;
-	uint8_t vlans[4096 / 8];
+	eventhandler_tag vlan_added, vlan_removed;
 
 	/* Any thread may set these. */
 	bool wants_admin;
@@ -105,6 +105,8 @@ void nb_iflib_stop(void *ctx);
 struct nb_net_link nb_iflib_link(void *ctx);
 void nb_iflib_tick(void *ctx);
 void nb_iflib_set_filters(void *ctx, const struct nb_net_filters *filters);
+void nb_iflib_add_vlan(void *ctx, if_t ifp, uint16_t id);
+void nb_iflib_remove_vlan(void *ctx, if_t ifp, uint16_t id);
 nb_iflib_requests_t nb_iflib_take_requests(void *ctx);
 void nb_iflib_watchdog(void *ctx);
 void nb_iflib_request(if_ctx_t ctx, nb_iflib_requests_t what);

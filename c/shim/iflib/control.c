@@ -4,7 +4,6 @@
 #include <sys/sockio.h>
 
 #define RX_CHECKSUMS (IFCAP_RXCSUM | IFCAP_RXCSUM_IPV6)
-#define RX_MODES (IFF_PROMISC | IFF_ALLMULTI)
 
 /* As long as FreeBSD waits on either side of ifdi_stop, in microseconds. */
 #define STOP_MARGIN 1000
@@ -29,15 +28,20 @@ void nb_iflib_stop(void *context)
 	LOCKED(ctx, nb_iflib_halt(ctx));
 }
 
+static int capenable_for(if_ctx_t ctx, nb_net_capabilities_t switches)
+{
+	int on = nb_capenable_for(ctx->ifp, switches);
+
+	/* iflib's drivers have one switch for both. */
+	return on & RX_CHECKSUMS ? on | RX_CHECKSUMS : on;
+}
+
 /* Only what has changed is passed on, since a driver may switch something off on its own. */
 static void set_switches(if_ctx_t ctx, nb_net_capabilities_t wanted)
 {
 	if_softc_ctx_t port = &ctx->port;
-	int changed = nb_ifcap_of(wanted ^ ctx->switches), on = nb_ifcap_of(wanted);
+	int on = capenable_for(ctx, wanted), changed = on ^ capenable_for(ctx, ctx->switches);
 
-	/* iflib's drivers have one switch for both. */
-	changed |= changed & RX_CHECKSUMS ? RX_CHECKSUMS : 0;
-	on |= on & RX_CHECKSUMS ? RX_CHECKSUMS : 0;
 	changed &= port->isc_capabilities & ~IFCAP_LRO;
 	port->isc_capenable = (port->isc_capenable & ~changed) | (on & changed);
 	if_setcapenablebit(ctx->ifp, on & changed, ~on & changed);
@@ -61,9 +65,14 @@ static int set_mtu(if_ctx_t ctx, uint32_t mtu)
 
 static int set_medium(if_ctx_t ctx, nb_net_media_t medium)
 {
+	struct ifreq request = { .ifr_media = IFM_ETHER | IFM_AUTO };
+	struct ifmedia_entry *entry;
+
 	if (medium == ctx->medium)
 		return 0;
-	struct ifreq request = { .ifr_media = nb_media_word(ctx->media, medium) };
+	LIST_FOREACH(entry, &ctx->media->ifm_list, ifm_list)
+		if (medium != 0 && nb_medium_of(entry->ifm_media) == medium)
+			request.ifr_media = entry->ifm_media;
 	IFDI_MEDIA_SET(ctx);
 	int error = ifmedia_ioctl(ctx->ifp, &request, ctx->media, SIOCSIFMEDIA);
 	if (error == 0)
@@ -81,7 +90,7 @@ int nb_iflib_init(void *context, const struct nb_net_settings *settings)
 	sx_xlock(&ctx->lock);
 	nb_iflib_halt(ctx);
 	if_setflagbits(ctx->ifp, IFF_UP, 0);
-	memcpy(IF_LLADDR(ctx->ifp), settings->mac, ETHER_ADDR_LEN);
+	nb_set_address(ctx->ifp, settings->mac);
 	set_switches(ctx, settings->capabilities);
 	if (nb_rss_set != NULL)
 		nb_rss_set(settings);
@@ -100,44 +109,35 @@ int nb_iflib_init(void *context, const struct nb_net_settings *settings)
 	return error;
 }
 
-static void set_vlans(if_ctx_t ctx, struct nb_slice_u16 ids)
+static void change_vlan(if_ctx_t ctx, if_t ifp, uint16_t id, ifdi_vlan_register_t *change)
 {
-	uint8_t wanted[sizeof(ctx->vlans)] = { 0 };
-
-	for (size_t i = 0; i < ids.len; i++)
-		setbit(wanted, ids.data[i]);
-	if (memcmp(wanted, ctx->vlans, sizeof(wanted)) == 0)
+	/* FreeBSD tells no driver of the VLAN 0. */
+	if (ifp != ctx->ifp || id == 0)
 		return;
-	/* No interface has the VLAN 0, so a driver never hears of it. */
-	for (uint16_t id = 1; id < 8 * sizeof(wanted); id++) {
-		if (isset(wanted, id) && isclr(ctx->vlans, id))
-			IFDI_VLAN_REGISTER(ctx, id);
-		else if (isclr(wanted, id) && isset(ctx->vlans, id))
-			IFDI_VLAN_UNREGISTER(ctx, id);
-	}
-	memcpy(ctx->vlans, wanted, sizeof(wanted));
+	LOCKED(ctx, change(ctx, id));
 	if (IFDI_NEEDS_RESTART(ctx, IFLIB_RESTART_VLAN_CONFIG))
-		nb_iflib_request(ctx, NB_IFLIB_REQUESTS_RESET);
+		iflib_request_reset(ctx);
 }
+
+void nb_iflib_add_vlan(void *ctx, if_t ifp, uint16_t id) { change_vlan(ctx, ifp, id, IFDI_VLAN_REGISTER); }
+void nb_iflib_remove_vlan(void *ctx, if_t ifp, uint16_t id) { change_vlan(ctx, ifp, id, IFDI_VLAN_UNREGISTER); }
 
 void nb_iflib_set_filters(void *context, const struct nb_net_filters *filters)
 {
 	if_ctx_t ctx = context;
-	int modes = if_getflags(ctx->ifp) & RX_MODES;
 
 	sx_xlock(&ctx->lock);
-	if (nb_if_set_groups(ctx->ifp, filters)) {
+	if (nb_set_groups(ctx->ifp, filters) != 0) {
 		if (ctx->has_interrupts_on)
 			IFDI_INTR_DISABLE(ctx);
 		IFDI_MULTI_SET(ctx);
 		if (ctx->has_interrupts_on)
 			IFDI_INTR_ENABLE(ctx);
 	}
-	set_vlans(ctx, filters->vlans);
 	sx_xunlock(&ctx->lock);
+	nb_set_vlans(ctx->ifp, filters);
 	/* FreeBSD calls this one without the lock. */
-	if_setflagbits(ctx->ifp, nb_if_modes(filters), RX_MODES & ~nb_if_modes(filters));
-	if (modes != (if_getflags(ctx->ifp) & RX_MODES))
+	if (nb_set_receive_flags(ctx->ifp, filters))
 		IFDI_PROMISC_SET(ctx, if_getflags(ctx->ifp));
 }
 
@@ -172,6 +172,22 @@ void iflib_link_state_change(if_ctx_t ctx, int state, uint64_t baudrate)
 	nb_iflib_request(ctx, 0);
 }
 
+/* Up or down is as the driver has reported it. Its media have the rest. */
+static struct nb_net_link read_link(if_ctx_t ctx)
+{
+	struct ifmediareq answer = { 0 };
+
+	if (ctx->ifp->if_link_state != LINK_STATE_UP)
+		return (struct nb_net_link){ 0 };
+	IFDI_MEDIA_STATUS(ctx, &answer);
+	answer.ifm_status = IFM_AVALID | IFM_ACTIVE;
+	struct nb_net_link link = nb_link_of(&answer);
+	if (ifmedia_baudrate(answer.ifm_active) == 0)
+		link.megabits = if_getbaudrate(ctx->ifp) / IF_Mbps(1) ?: link.megabits;
+	link.full_duplex |= link.megabits >= 1000 && !(answer.ifm_active & IFM_HDX);
+	return link;
+}
+
 /* The admin task. */
 struct nb_net_link nb_iflib_link(void *context)
 {
@@ -186,14 +202,8 @@ struct nb_net_link nb_iflib_link(void *context)
 		IFDI_UPDATE_ADMIN_STATUS(ctx);
 		IFDI_LINK_INTR_ENABLE(ctx);
 	}
-	if (knew_link && TAKE(ctx->link_has_changed)) {
-		struct ifmediareq status = { 0 };
-		ctx->link = (struct nb_net_link){ 0 };
-		if (ctx->ifp->if_link_state == LINK_STATE_UP) {
-			IFDI_MEDIA_STATUS(ctx, &status);
-			ctx->link = nb_link_of(status.ifm_active, if_getbaudrate(ctx->ifp));
-		}
-	}
+	if (knew_link && TAKE(ctx->link_has_changed))
+		ctx->link = read_link(ctx);
 	sx_xunlock(&ctx->lock);
 	return knew_link ? ctx->link : (struct nb_net_link){ 0 };
 }

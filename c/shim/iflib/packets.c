@@ -104,7 +104,7 @@ uint32_t nb_iflib_tx_completed(void *context, uint32_t number, uint32_t slot, ui
 
 static void pass_on(if_ctx_t ctx, const struct if_rxd_info *info, struct nb_iflib_rx_packet *packet)
 {
-	packet->checksums = nb_checksums_of(info->iri_csum_flags, info->iri_csum_data);
+	packet->checksums = nb_verdicts_of(info->iri_csum_flags, info->iri_csum_data);
 	packet->has_hash = info->iri_rsstype & M_HASHTYPE_HASHPROP;
 	packet->hash = packet->has_hash ? info->iri_flowid : 0;
 	packet->has_vlan = info->iri_flags & M_VLANTAG;
