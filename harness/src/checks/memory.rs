@@ -68,6 +68,9 @@ pub fn check(
     loop {
         let census = control.census()?;
         let added = memory_change(before, &census);
+        if interface.owns_rings {
+            return Ok(added);
+        }
         let mut broken = compare(&added, interface, up, &[]);
         tries += 1;
         // A driver that holds packets of its own keeps the count off for good.

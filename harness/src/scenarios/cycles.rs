@@ -190,6 +190,12 @@ impl Cycles<'_, '_> {
 
     fn mount(&mut self) -> Step<Interface> {
         let interface = self.session.mount()?.remove(0);
+        if interface.owns_rings && self.limits.is_none() {
+            self.session.measured.skipped_cases.push(SkippedCase {
+                case: "ring memory".into(),
+                reason: "the driver owns its rings, so their memory cannot be predicted".into(),
+            });
+        }
         self.limits.get_or_insert_with(|| interface.clone());
         Ok(interface)
     }

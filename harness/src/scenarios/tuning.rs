@@ -47,19 +47,17 @@ impl Session<'_> {
         ];
         let units = 0..self.bench.wires.len();
         let ports = |stem| units.clone().map(move |unit| format!("dev.{stem}.{unit}"));
-        for port in Vec::from_iter(self.driver.stems.iter().flat_map(ports)) {
-            for (leaf, value) in tunables {
-                let name = format!("{port}.iflib.{leaf}");
-                if !self
-                    .options
-                    .settings
-                    .iter()
-                    .any(|(given, _)| *given == name)
-                {
-                    self.bench
-                        .control
-                        .tell(Request::Set(name, value.map(i64::from)))?;
-                }
+        let of_port = |port| tunables.map(|(leaf, value)| (format!("{port}.iflib.{leaf}"), value));
+        let mut all = Vec::from_iter(self.driver.stems.iter().flat_map(ports).flat_map(of_port));
+        // The bus withholds messages from a driver that asks for its own.
+        for (leaf, kind) in [("msix", Interrupts::Msix), ("msi", Interrupts::Msi)] {
+            let value = (tuning.interrupts < kind).then_some(0);
+            all.push((format!("hw.pci.enable_{leaf}"), value));
+        }
+        for (name, value) in all {
+            if self.options.settings.iter().all(|(given, _)| *given != name) {
+                let request = Request::Set(name, value.map(i64::from));
+                self.bench.control.tell(request)?;
             }
         }
         Ok(())
