@@ -24,3 +24,6 @@ typedef int bus_child_pnpinfo_t(device_t dev, device_t child, struct sbuf *text)
 typedef int bus_child_location_t(device_t dev, device_t child, struct sbuf *text);
 typedef int bus_child_pnpinfo_str_t(device_t dev, device_t child, char *text, size_t room);
 typedef int bus_child_location_str_t(device_t dev, device_t child, char *text, size_t room);
+
+/* Never called: a child has the tag of its PCI function. */
+typedef struct bus_dma_tag *bus_get_dma_tag_t(device_t dev, device_t child);

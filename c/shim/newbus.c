@@ -33,6 +33,30 @@ device_t devclass_get_device(devclass_t devclass, int unit)
 	return find_below(&nb_pci_bus, devclass->name, unit);
 }
 
+/* Eight ports, each with a PHY at every address. */
+#define MAX_UNITS 256
+
+int devclass_get_maxunit(devclass_t devclass)
+{
+	int units = devclass != NULL ? MAX_UNITS : 0;
+
+	while (units > 0 && devclass_get_device(devclass, units - 1) == NULL)
+		units--;
+	return units;
+}
+
+int devclass_get_devices(devclass_t devclass, device_t **list, int *count)
+{
+	int units = devclass_get_maxunit(devclass);
+
+	*list = malloc(MAX(units, 1) * sizeof(device_t), M_TEMP, M_WAITOK);
+	*count = 0;
+	for (int unit = 0; unit < units; unit++)
+		if (((*list)[*count] = devclass_get_device(devclass, unit)) != NULL)
+			++*count;
+	return 0;
+}
+
 void *devclass_get_softc(devclass_t devclass, int unit)
 {
 	device_t dev = devclass_get_device(devclass, unit);

@@ -7,3 +7,4 @@
 #define bpf_peers_present_if bpf_peers_present
 #define bpf_mtap_if if_bpfmtap
 #define BPF_MTAP if_bpfmtap
+#define bpf_mtap(bpf, m) ((void)(bpf), (void)(m))

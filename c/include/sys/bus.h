@@ -81,6 +81,9 @@ int device_detach(device_t dev);
 devclass_t devclass_find(const char *name);
 const char *devclass_get_name(devclass_t devclass);
 device_t devclass_get_device(devclass_t devclass, int unit);
+int devclass_get_maxunit(devclass_t devclass);
+/* The caller frees the list, as M_TEMP. */
+int devclass_get_devices(devclass_t devclass, device_t **list, int *count);
 void *devclass_get_softc(devclass_t devclass, int unit);
 
 device_t bus_generic_add_child(device_t dev, u_int order, const char *name, int unit);

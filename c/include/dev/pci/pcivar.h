@@ -78,6 +78,9 @@ int pci_get_max_read_req(device_t dev);
 int pci_set_max_read_req(device_t dev, int size);
 bool pci_get_relaxed_ordering_enabled(device_t dev);
 
+/* Only a CardBus card has an address in its bus's records. */
+#define pci_get_ether(dev) ((uint8_t *)NULL)
+
 int pci_msi_count(device_t dev);
 int pci_msix_count(device_t dev);
 int pci_msix_table_bar(device_t dev);
