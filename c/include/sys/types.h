@@ -19,6 +19,7 @@ typedef const char *c_caddr_t;
 typedef struct _device *device_t;
 
 typedef _Bool bool;
+#define __bool_true_false_are_defined 1
 #define true 1
 #define false 0
 

@@ -2,3 +2,6 @@
 #pragma once
 
 #include <sys/param.h>
+
+/* Behind an IOMMU no device can reach a physical address, so DMA to this one is a finding. */
+#define vtophys(address) ((uint64_t)(uintptr_t)(address))

@@ -1,0 +1,2 @@
+/* netmap is off. Some drivers include this all the same. */
+#pragma once
