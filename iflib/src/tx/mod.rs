@@ -169,7 +169,9 @@ impl TxQueue {
                 self.service(driver);
             }
             let admitted = match &self.rules {
-                Some(rules) if self.ifnet.link().is_up() => rules.admit(&frame, self.shape.tso_size),
+                Some(rules) if self.ifnet.link().is_up() => {
+                    rules.admit(&frame, self.shape.tso_size)
+                }
                 _ => Err(Errno::ENETDOWN),
             };
             let refusal = match admitted.and_then(|()| self.shape.adapt(frame)) {

@@ -5,6 +5,7 @@
 
 mod admission;
 mod control;
+mod extras;
 mod fake;
 mod planning;
 mod rig;

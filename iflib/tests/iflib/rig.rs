@@ -55,9 +55,13 @@ impl Rig {
     }
 
     pub fn attach(&mut self) -> Result<(), Errno> {
+        self.attach_with(&TABLE)
+    }
+
+    pub fn attach_with(&mut self, table: &'static abi::iflib::Driver) -> Result<(), Errno> {
         self.interface = Some(Interface::attach(&Attachment {
             // SAFETY: the fake keeps the contract, and is part of this program.
-            methods: unsafe { Methods::new(&TABLE) },
+            methods: unsafe { Methods::new(table) },
             port: Arc::as_ptr(&self.fake).cast_mut().cast(),
             device: &*self.fake.device,
             domain: &self.domain,
