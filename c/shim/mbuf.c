@@ -7,6 +7,7 @@ _Static_assert(sizeof(struct mbuf) == MSIZE, "an mbuf fills an item of its zone"
 #define MT_POISON 0xde
 
 const int max_linkhdr = 16, max_protohdr = 60, max_hdr = 76;
+const int nmbclusters = 1 << 19, nmbjumbop = 1 << 18, nmbjumbo9 = 1 << 16, nmbjumbo16 = 1 << 16;
 
 static void *take(int size, int how)
 {

@@ -10,6 +10,7 @@ mod ledger;
 mod maps;
 mod posted;
 mod rings;
+mod shared;
 mod tags;
 
 use std::ptr::NonNull;

@@ -66,6 +66,8 @@ struct m_ext {
 
 #define MLEN 224
 #define MHLEN 160
+#define MHSIZE (MSIZE - MLEN)
+#define MPKTHSIZE (MSIZE - MHLEN)
 #define MINCLSIZE (MHLEN + 1)
 
 struct mbuf {
@@ -211,6 +213,8 @@ struct mbuf {
 #define M_COPYALL 1000000000
 
 extern const int max_linkhdr, max_protohdr, max_hdr;
+/* How many clusters of each size the memory for DMA could hold. */
+extern const int nmbclusters, nmbjumbop, nmbjumbo9, nmbjumbo16;
 
 /* Making and freeing. */
 struct mbuf *m_get(int how, short type);

@@ -9,9 +9,10 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use wildmatch::WildMatch;
 
-const PAGES: [&str; 10] = [
+const PAGES: &[&str] = &[
     include_str!("board.toml"),
     include_str!("chip.toml"),
+    include_str!("classic.toml"),
     include_str!("dma.toml"),
     include_str!("driver.toml"),
     include_str!("fault.toml"),

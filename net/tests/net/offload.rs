@@ -1,7 +1,8 @@
-use etherparse::{IpHeaders, IpNumber, Ipv6RawExtHeader, PacketBuilder};
+use etherparse::checksum::Sum16BitWords;
+use etherparse::{IpHeaders, IpNumber, Ipv6RawExtHeader, NetSlice, PacketBuilder, SlicedPacket, TransportSlice};
 use kern::Errno;
 use net::offload::{Wishes, needs, prepare, restore_length};
-use net::{CLUSTER_SIZE, Capabilities, Mbuf, TxOffload, TxWork};
+use net::{CLUSTER_SIZE, Capabilities, Checksums, Mbuf, TxOffload, TxWork, software};
 use rstest::rstest;
 
 use crate::segments::Segment;
@@ -204,4 +205,49 @@ fn mangled_headers_are_refused_or_lie_in_the_first_buffer() {
 #[case(TCP4 | TxWork::INSERT_VLAN, Capabilities::TX_CHECKSUM | Capabilities::VLAN_INSERT)]
 fn each_kind_of_work_has_its_switch(#[case] work: TxWork, #[case] switches: Capabilities) {
     assert_eq!(needs(work), switches);
+}
+
+#[rstest]
+fn software_finishes_what_was_prepared(
+    #[values(tcp(false, 101), tcp(true, 0), udp4(), with_tags(tcp(false, 10)))] frame: Vec<u8>,
+) {
+    let mut packet = prepared(&frame, 7, CHECKSUMS).unwrap();
+    software::fill_checksums(&mut packet, TxWork::all());
+    assert_eq!(packet.to_vec(), frame);
+    assert_eq!(packet.header().offload.work, TxWork::empty());
+}
+
+#[rstest]
+fn software_cuts_sound_segments(#[values(false, true)] ipv6: bool) {
+    let whole = tcp(ipv6, 250);
+    let packet = prepared(&whole, CLUSTER_SIZE, segments_of(100)).unwrap();
+    let mut data = Vec::<u8>::new();
+    for mut part in software::segment(&packet).unwrap() {
+        software::fill_checksums(&mut part, TxWork::all());
+        let bytes = part.to_vec();
+        let sliced = SlicedPacket::from_ethernet(&bytes).unwrap();
+        let Some(TransportSlice::Tcp(tcp)) = sliced.transport else {
+            panic!("a part is not TCP");
+        };
+        let sum = match sliced.net.unwrap() {
+            NetSlice::Ipv4(ip) => tcp.calc_checksum_ipv4(ip.header().source(), ip.header().destination()),
+            NetSlice::Ipv6(ip) => tcp.calc_checksum_ipv6(ip.header().source(), ip.header().destination()),
+            NetSlice::Arp(_) => panic!("a part is not IP"),
+        };
+        assert_eq!(sum, Ok(tcp.checksum()));
+        assert_eq!(tcp.sequence_number() as usize, data.len());
+        assert_eq!(tcp.payload().len(), 100.min(250 - data.len()));
+        data.extend(tcp.payload());
+    }
+    assert_eq!(data, whole[whole.len() - 250..]);
+}
+
+#[rstest]
+#[case::right(0, Checksums::L4_GOOD)]
+#[case::wrong(1, Checksums::L4_BAD)]
+fn a_chips_raw_sum_becomes_a_verdict(#[case] error: u16, #[case] verdict: Checksums) {
+    let frame = udp4();
+    let sum = !Sum16BitWords::new().add_slice(&frame[34..]).ones_complement();
+    let packet = Mbuf::from_bytes(&frame).unwrap();
+    assert_eq!(software::judge_sum(&packet, sum ^ error), verdict);
 }

@@ -87,6 +87,7 @@
 #define PCIS_NETWORK_OTHER 0x80
 #define PCIC_BRIDGE 0x06
 #define PCIS_BRIDGE_HOST 0x00
+#define PCIS_BRIDGE_ISA 0x01
 #define PCIS_BRIDGE_PCI 0x04
 
 /* Capabilities */
