@@ -13,6 +13,57 @@ pub struct Callback {
     pub argument: Handle,
 }
 
+/// A task or callout that is a record in a module's own memory, and is known by its address.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Work {
+    /// Its function, and the record's address.
+    pub callback: Callback,
+    /// What findings call it.
+    pub name: Str,
+}
+
+/// What a queue's thread runs.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct QueueKind(pub u32);
+
+impl QueueKind {
+    /// Tasks, which may sleep.
+    pub const TASKS: Self = Self(0);
+    /// Tasks that must not sleep.
+    pub const SOFT_INTERRUPTS: Self = Self(1);
+    /// Callouts, which must not sleep.
+    pub const CALLOUTS: Self = Self(2);
+}
+
+/// What a [`Work`] was doing.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct WorkState {
+    /// It was set to run.
+    pub is_waiting: bool,
+    /// A run had begun.
+    pub is_running: bool,
+}
+
+/// A sysctl whose value a module's code keeps. The calls may sleep.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Handler {
+    /// Gives the value.
+    pub read: unsafe extern "C" fn(argument: Handle, value: *mut i64) -> Errno,
+    /// Takes a new one, unless it is read-only.
+    pub write: Option<unsafe extern "C" fn(argument: Handle, value: i64) -> Errno>,
+    /// The argument of both.
+    pub argument: Handle,
+    /// Whether the module applies the tunable of this name for itself.
+    pub is_tunable: bool,
+}
+
+/// Where the shadow of address 0 lies. Each of its bytes tells how many of 8 may be used, if not all.
+pub const SHADOW_OFFSET: usize = 0x7fff_8000;
+
 /// The severity of a log line, as in syslog.
 #[repr(transparent)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +74,8 @@ impl Level {
     pub const ERROR: Self = Self(3);
     /// Something is amiss, and work goes on.
     pub const WARNING: Self = Self(4);
+    /// From code that does not tell its errors from its news. The last such line explains a failure.
+    pub const NOTICE: Self = Self(5);
     /// Worth knowing.
     pub const INFO: Self = Self(6);
 }
@@ -79,7 +132,7 @@ pub struct Services {
 
     /// Adds a line to the log.
     pub log: unsafe extern "C" fn(level: Level, line: Str),
-    /// Stops the stack with a message and the position of the statement that failed.
+    /// Stops the stack with a message and the position of the statement that failed. Line 0 is the caller's.
     pub fatal: unsafe extern "C" fn(why: Fatal, message: Str, file: Str, line: u32) -> !,
     /// Records a KTR event. `%d` and `%x` in the text stand for the parameters.
     pub trace: unsafe extern "C" fn(
@@ -170,4 +223,55 @@ pub struct Services {
     pub fail_point_value: unsafe extern "C" fn(point: Handle, value: *mut i32) -> bool,
     /// Withdraws a fail point.
     pub fail_point_destroy: unsafe extern "C" fn(point: Handle),
+
+    /// Has this thread ignore all fail points, or heed them. Returns whether it ignored them before.
+    pub fail_spare: extern "C" fn(is_spared: bool) -> bool,
+    /// Makes a finding here. `check` is as in `lock/assertion`.
+    pub report: unsafe extern "C" fn(check: Str, message: Str),
+    /// The same, and stops the stack. With the check `bench/lab`, the module is not to blame.
+    pub stop: unsafe extern "C" fn(check: Str, message: Str) -> !,
+
+    /// The malloc type of a name, which lasts for ever.
+    pub malloc_type: unsafe extern "C" fn(name: Str) -> Handle,
+    /// The size of the live block that starts at an address, or else 0.
+    pub malloc_size: extern "C" fn(memory: *const u8) -> usize,
+    /// In diag, maps the shadow of all memory at [`SHADOW_OFFSET`], and keeps it true of the stack's blocks.
+    pub shadow_start: extern "C" fn(),
+    /// Stops the stack for a use of a byte that the shadow forbids.
+    pub shadow_fault: extern "C" fn(address: usize, is_write: bool) -> !,
+
+    /// A number for this thread, which is not 0 and which no other live thread has.
+    pub thread_id: extern "C" fn() -> usize,
+    /// In diag, stops the stack if this thread must not sleep. `deed` is as in "calls malloc".
+    pub assert_may_sleep: unsafe extern "C" fn(deed: Str),
+    /// Takes a lock if it is free.
+    pub lock_try: unsafe extern "C" fn(lock: Handle) -> bool,
+    /// Whether this thread holds a lock.
+    pub lock_is_held: unsafe extern "C" fn(lock: Handle) -> bool,
+    /// Releases a lock, which may be null, and sleeps until a `wake` or for a time, unless that is 0.
+    /// Returns whether it was woken. The lock is not taken again.
+    pub sleep_on: unsafe extern "C" fn(channel: usize, lock: Handle, time: u64) -> bool,
+    /// Wakes the thread that has slept longest on a channel, or all of them.
+    pub wake: extern "C" fn(channel: usize, all: bool),
+    /// Has a variable follow the uptime in milliseconds, or stop doing so.
+    pub ticks_follow: unsafe extern "C" fn(ticks: *mut i32, follows: bool),
+
+    /// Starts a thread for [`Work`]. Returns null when that fails.
+    pub queue_create: unsafe extern "C" fn(name: Str, kind: QueueKind) -> Handle,
+    /// Has a queue begin no more runs, or go on.
+    pub queue_block: unsafe extern "C" fn(queue: Handle, is_blocked: bool),
+    /// Waits for the work that is running or due. With `until_idle`, also for what that sets off.
+    pub queue_drain: unsafe extern "C" fn(queue: Handle, until_idle: bool),
+    /// Waits for a run in progress, and ends the thread. Work that still waits is a leak.
+    pub queue_destroy: unsafe extern "C" fn(queue: Handle),
+    /// Has work run after a time. An earlier setting stands, unless this `replaces` it.
+    pub work_schedule:
+        unsafe extern "C" fn(queue: Handle, work: Work, after: u64, replaces: bool) -> WorkState,
+    /// Looks at the work at an address, and perhaps keeps it from running.
+    pub work_state: unsafe extern "C" fn(queue: Handle, address: Handle, cancels: bool) -> WorkState,
+    /// Waits until work is neither waiting nor running, and meanwhile perhaps keeps cancelling it.
+    pub work_drain: unsafe extern "C" fn(queue: Handle, work: Work, cancels: bool),
+
+    /// Publishes a number that a handler keeps, until `sysctl_destroy`.
+    pub sysctl_handle: unsafe extern "C" fn(name: Str, handler: Handler, sysctl: *mut Handle) -> Errno,
 }

@@ -5,7 +5,7 @@
 
 use core::ffi::CStr;
 
-use crate::{Handle, Slice, Str, classic, dma, iflib, kern, net, pci};
+use crate::{Errno, Handle, Slice, Str, classic, dma, iflib, kern, net, pci};
 
 /// The name under which a module exports its [`Module`].
 pub const MODULE_SYMBOL: &CStr = c"nicbench_module";
@@ -42,7 +42,7 @@ pub struct Header {
     pub size: usize,
 }
 
-/// A driver module. All that it points to is constant while the module is loaded.
+/// A driver module. Only `load` may change it. All that it points to is constant from then on.
 #[repr(C)]
 pub struct Module {
     /// Checked before anything else is read.
@@ -54,7 +54,9 @@ pub struct Module {
     /// The devices that it drives.
     pub devices: Slice<pci::Id>,
     /// Called once, before any other call. `heap` is the module's malloc type.
-    pub load: unsafe extern "C" fn(services: *const Services, heap: Handle),
+    pub load: unsafe extern "C" fn(services: *const Services, heap: Handle) -> Errno,
+    /// Called last, even if `load` failed.
+    pub unload: Option<unsafe extern "C" fn()>,
     /// The driver's methods.
     pub driver: *const iflib::Driver,
     /// If it holds several drivers, the stem of each one's interfaces.
@@ -66,7 +68,7 @@ pub struct Module {
     pub classic: *const classic::Driver,
 }
 
-// SAFETY: a module record and all that it points to are never written.
+// SAFETY: a module record and all that it points to are not written once it is loaded.
 unsafe impl Sync for Module {}
 
 /// All that a stack offers a module. It outlives every module.

@@ -14,7 +14,7 @@ use crate::census::{Kind, Resource};
 use crate::etap::{Gauge, Subsystem};
 use crate::lock_trace::{Action, trace};
 use crate::witness::{self, Identity, deadlock};
-use crate::{DIAG, Monitor, Violation, fail_point, thread};
+use crate::{Backtrace, DIAG, Monitor, Violation, fail_point, thread};
 
 /// The virtual time that taking or releasing a lock costs. It is spent outside the hold.
 pub(crate) const COST: Duration = Duration::from_nanos(20);
@@ -119,13 +119,7 @@ impl Lock {
         let here = witness::want(self.identity, false);
         fail_point::LOCK_ACQUIRE.pass();
         thread::spend(COST);
-        let me = thread::id();
-        let take = || {
-            self.owner
-                .compare_exchange(FREE, me, Ordering::SeqCst, Ordering::SeqCst)
-                .is_ok()
-        };
-        if !take() {
+        if !self.take() {
             trace(Action::Waits, Some(self));
             let wait = || {
                 self.waiters.fetch_add(1, Ordering::SeqCst);
@@ -133,7 +127,7 @@ impl Lock {
                 deadlock::wait(
                     (self.identity, &self.resource),
                     &self.released,
-                    |()| take(),
+                    |()| self.take(),
                     &owner,
                 );
                 self.waiters.fetch_sub(1, Ordering::SeqCst);
@@ -143,6 +137,27 @@ impl Lock {
                 None => wait(),
             }
         }
+        self.note_hold(here);
+    }
+
+    /// Takes the lock if it is free. That cannot deadlock, so any order will do.
+    pub fn try_acquire(&self) -> bool {
+        thread::spend(COST);
+        let is_taken = self.take();
+        if is_taken {
+            self.note_hold(DIAG.then(Backtrace::capture).unwrap_or_default());
+        }
+        is_taken
+    }
+
+    fn take(&self) -> bool {
+        self.owner
+            .compare_exchange(FREE, thread::id(), Ordering::SeqCst, Ordering::SeqCst)
+            .is_ok()
+    }
+
+    #[inline(always)]
+    fn note_hold(&self, here: Backtrace) {
         witness::hold(self.identity, here);
         trace(Action::Takes, Some(self));
         if let Some(gauge) = self.gauge() {

@@ -13,9 +13,23 @@ use crate::{Errno, fail_point};
 static NODES: Mutex<BTreeMap<String, Node>> = Mutex::new(BTreeMap::new());
 static TUNABLES: Mutex<BTreeMap<String, Tunable>> = Mutex::new(BTreeMap::new());
 
+#[derive(Clone)]
 struct Node {
     value: Arc<AtomicI64>,
     writable: bool,
+    /// If there is one, it keeps the value.
+    handler: Option<Arc<dyn Handler>>,
+    /// Whether [`catch_up`] is yet to give the handler its tunable.
+    is_behind: bool,
+}
+
+/// Code that keeps a sysctl's value. It may switch threads.
+pub trait Handler: Send + Sync {
+    /// Gives the value.
+    fn read(&self) -> Result<i64, Errno>;
+
+    /// Takes a new one.
+    fn write(&self, value: i64) -> Result<(), Errno>;
 }
 
 struct Tunable {
@@ -35,18 +49,39 @@ impl Sysctl {
     pub fn new(name: &str, value: i64, writable: bool) -> Result<Self, Errno> {
         fail_point::SYSCTL.check()?;
         let value = writable.then(|| tunable(name)).flatten().unwrap_or(value);
-        let value = Arc::new(AtomicI64::new(value));
+        let node = Node {
+            value: Arc::new(AtomicI64::new(value)),
+            writable,
+            handler: None,
+            is_behind: false,
+        };
+        Self::publish(name, node)
+    }
+
+    /// Publishes a handler's number. Unless it `is_tuned` already, a writable one gets its tunable
+    /// in [`catch_up`], when the code behind it is ready.
+    pub fn handled(
+        name: &str,
+        handler: impl Handler + 'static,
+        writable: bool,
+        is_tuned: bool,
+    ) -> Result<Self, Errno> {
+        let node = Node {
+            value: Arc::default(),
+            writable,
+            handler: Some(Arc::new(handler)),
+            is_behind: writable && !is_tuned,
+        };
+        Self::publish(name, node)
+    }
+
+    fn publish(name: &str, node: Node) -> Result<Self, Errno> {
+        let value = node.value.clone();
         let mut nodes = NODES.lock();
         if nodes.contains_key(name) || Switch::named(name).is_some() {
             return Err(Errno::EEXIST);
         }
-        nodes.insert(
-            name.to_owned(),
-            Node {
-                value: value.clone(),
-                writable,
-            },
-        );
+        nodes.insert(name.to_owned(), node);
         Ok(Self {
             name: name.to_owned(),
             value,
@@ -78,12 +113,16 @@ impl Drop for Sysctl {
     }
 }
 
-/// Every published number.
+/// Every published number, but for those whose handlers refuse.
 pub fn all() -> BTreeMap<String, i64> {
-    let nodes = NODES.lock();
+    let read = |(name, node): (String, Node)| match node.handler {
+        Some(handler) => Some((name, handler.read().ok()?)),
+        None => Some((name, node.value.load(Ordering::Relaxed))),
+    };
+    let nodes = NODES.lock().clone();
     nodes
-        .iter()
-        .map(|(name, node)| (name.clone(), node.value.load(Ordering::Relaxed)))
+        .into_iter()
+        .filter_map(read)
         .chain(Switch::ALL.map(|switch| (switch.name().to_owned(), switch.level().into())))
         .collect()
 }
@@ -105,10 +144,11 @@ pub fn set(name: &str, value: Option<i64>) -> Result<(), String> {
         TUNABLES.lock().remove(name);
         return Ok(());
     };
-    let read = match NODES.lock().get(name) {
+    let node = NODES.lock().get(name).cloned();
+    let read = match node {
         Some(node) if !node.writable => return Err(format!("{name} is read-only")),
         Some(node) => {
-            node.value.store(value, Ordering::Relaxed);
+            node.store(name, value)?;
             true
         }
         None => false,
@@ -117,6 +157,24 @@ pub fn set(name: &str, value: Option<i64>) -> Result<(), String> {
         .lock()
         .insert(name.to_owned(), Tunable { value, read });
     Ok(())
+}
+
+/// Gives each new handler the tunable of its name, if that is set, as `sysctl.conf` would.
+pub fn catch_up() -> Result<(), String> {
+    let take = |(name, node): (&String, &mut Node)| {
+        std::mem::take(&mut node.is_behind).then(|| (name.clone(), node.clone()))
+    };
+    let behind = Vec::from_iter(NODES.lock().iter_mut().filter_map(take));
+    let give = |(name, node): (String, Node)| tunable(&name).map(|value| node.store(&name, value));
+    behind.into_iter().filter_map(give).collect()
+}
+
+impl Node {
+    fn store(&self, name: &str, value: i64) -> Result<(), String> {
+        self.value.store(value, Ordering::Relaxed);
+        let written = self.handler.as_ref().map_or(Ok(()), |it| it.write(value));
+        written.map_err(|errno| format!("{name} cannot be {value}: the driver answers {errno}"))
+    }
 }
 
 /// Reads a tunable.

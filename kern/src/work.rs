@@ -1,9 +1,13 @@
 //! Deferred work: tasks, which run on request, and callouts, which run at a set time.
 
+mod queue;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
+
+pub use queue::Queue;
 
 use crate::census::{Kind, Resource};
 use crate::lifetime::Claim;
@@ -27,13 +31,16 @@ pub struct Worker {
 
 #[derive(Default)]
 struct Agenda {
-    /// By the job's serial number. There are few, so the earliest is found by looking at all.
+    /// By the job's serial number, or in a [`Queue`] by its address. There are few, so the earliest is found by looking at all.
     pending: BTreeMap<u64, Pending>,
     running: Option<u64>,
+    /// How many have begun.
+    runs: u64,
     /// The worker's [`thread::id`].
     thread: usize,
     changed: bool,
     closed: bool,
+    blocked: bool,
 }
 
 struct Pending {
@@ -171,7 +178,8 @@ impl Agenda {
         let (&id, job) = self
             .pending
             .iter_mut()
-            .min_by_key(|(_, job)| job.due)
+            .min_by_key(|(_, job)| (job.due, job.resource.serial()))
+            .filter(|_| !self.blocked)
             .ok_or(None)?;
         let now = time::uptime();
         if job.due > now {
@@ -183,6 +191,7 @@ impl Agenda {
             None => self.cancel(id),
         }
         self.running = Some(id);
+        self.runs += 1;
         Ok(closure)
     }
 

@@ -45,6 +45,7 @@ pub const fn describe<D: Driver>() -> Module {
         short_name: Str::text(D::SHORT_NAME),
         devices: Slice::new(D::DEVICES),
         load,
+        unload: None,
         driver: &Methods::<D>::TABLE,
         stems: Slice::new(&[]),
         probe: None,
@@ -52,7 +53,7 @@ pub const fn describe<D: Driver>() -> Module {
     }
 }
 
-unsafe extern "C" fn load(services: *const Services, heap: Handle) {
+unsafe extern "C" fn load(services: *const Services, heap: Handle) -> abi::Errno {
     SERVICES.store(services.cast_mut(), Ordering::Relaxed);
     HEAP.store(heap, Ordering::Relaxed);
     // std's own hook would fill a symbol cache inside the module. This one allocates nothing.
@@ -61,6 +62,7 @@ unsafe extern "C" fn load(services: *const Services, heap: Handle) {
         let message = info.payload_as_str().unwrap_or("no message");
         fatal(Fatal::PANIC, message, file, line)
     }));
+    abi::Errno::OK
 }
 
 #[inline(always)]

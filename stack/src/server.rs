@@ -140,6 +140,9 @@ impl Server {
         if attached.is_empty() {
             Err(refusal)
         } else {
+            if let Err(refusal) = sysctl::catch_up() {
+                kern::Violation::usage(refusal).report();
+            }
             Ok(Reply::Mounted(attached))
         }
     }

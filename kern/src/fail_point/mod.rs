@@ -124,9 +124,13 @@ fn is_spared() -> bool {
 /// Does something during which this thread ignores all points.
 #[inline(always)]
 pub fn spare<R>(work: impl FnOnce() -> R) -> R {
-    let swap = |new| thread::with_current(|thread| thread.is_spared.swap(new, Ordering::Relaxed));
-    let before = is_active().then(|| swap(true));
+    let before = is_active().then(|| set_spared(true));
     let result = work();
-    before.map(swap);
+    before.map(set_spared);
     result
+}
+
+/// Has this thread ignore all points, or heed them. Returns whether it ignored them before.
+pub fn set_spared(is_spared: bool) -> bool {
+    thread::with_current(|thread| thread.is_spared.swap(is_spared, Ordering::Relaxed))
 }

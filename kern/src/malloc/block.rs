@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::ptr::NonNull;
 
 use super::{Found, MallocType, guard};
+use crate::shadow::{self, Mark};
 use crate::{Backtrace, DIAG, Violation, census};
 
 const REDZONE: usize = 16;
@@ -76,12 +77,25 @@ impl Block {
                     .for_each(|zone| zone.as_mut().fill(MARK));
                 block.poison();
             }
+            let (reach, span) = (block.reach(), block.span());
+            shadow::forbid(reach.start..span.start, Mark::Redzone);
+            shadow::forbid(span.end..reach.end, Mark::Redzone);
         }
         Some(block)
     }
 
     pub(super) fn span(&self) -> Range<usize> {
         self.memory.addr().get()..self.memory.addr().get() + self.layout.size()
+    }
+
+    /// Its addresses, with those around it that are nobody else's.
+    fn reach(&self) -> Range<usize> {
+        let span = self.span();
+        match self.source {
+            Source::Heap => span.start - ZONE..span.end + ZONE,
+            Source::Guarded => guard::pages_of(self.memory, span.len()),
+            Source::Pages => span,
+        }
     }
 
     pub(super) fn describe(&self) -> String {
@@ -185,6 +199,7 @@ impl Block {
     /// # Safety
     /// It is from [`Block::allocate`], and is not used again.
     pub(super) unsafe fn release(&self) {
+        shadow::allow(self.reach());
         // SAFETY: it is freed as it was allocated.
         unsafe {
             if self.source == Source::Guarded {

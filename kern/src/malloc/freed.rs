@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::block::{Block, Source};
+use crate::shadow::{self, Mark};
 use crate::{Backtrace, DIAG, Violation};
 
 /// How many records are kept of a module's blocks and of pages, and how many of the rest. They are
@@ -67,6 +68,7 @@ impl Graveyard {
         }
         // SAFETY: as above.
         unsafe { freed.block.poison() };
+        shadow::forbid(freed.block.span(), Mark::Freed);
         self.quarantined_bytes += freed.block.layout.size();
         self.quarantine.push_front(freed);
         while self.quarantine.len() >= QUARANTINE_BLOCKS

@@ -27,6 +27,51 @@ impl Found {
         }
         violation.at("allocated here", self.allocated)
     }
+
+    /// Says what an access did to a byte that is outside it, or else inside it after its free.
+    pub(crate) fn misused(self, address: usize, is_write: bool, access: Backtrace) -> Violation {
+        let ((did, label), what) = (words_for(is_write), &self.what);
+        let (check, message) = match distance(&self.memory, address) {
+            0 => {
+                let at = address - self.memory.start;
+                (
+                    "memory/use-after-free",
+                    format!("byte {at} of {what} is {did} after it was freed"),
+                )
+            }
+            away if address < self.memory.start => (
+                "memory/overflow",
+                format!("byte {away} before the start of {what} is {did}"),
+            ),
+            away => (
+                "memory/overflow",
+                format!("byte {away} past the end of {what} is {did}"),
+            ),
+        };
+        self.cite(Violation::new(check, message).at(label, access))
+    }
+}
+
+fn words_for(is_write: bool) -> (&'static str, &'static str) {
+    match is_write {
+        true => ("written", "written here"),
+        false => ("read", "read here"),
+    }
+}
+
+/// How far outside some memory a byte is. The first byte on each side is 1 away.
+fn distance(memory: &Range<usize>, address: usize) -> usize {
+    let before = memory.start.saturating_sub(address);
+    before.max((address + 1).saturating_sub(memory.end))
+}
+
+/// The live block that is nearest to an address.
+pub(crate) fn nearest_live(address: usize) -> Option<Found> {
+    let blocks = &HEAP.lock().blocks;
+    let below = blocks.range(..=address).next_back();
+    let neighbours = below.into_iter().chain(blocks.range(address..).next());
+    let (_, nearest) = neighbours.min_by_key(|(_, block)| distance(&block.span(), address))?;
+    Some(nearest.found(None))
 }
 
 /// The live allocation that holds an address, or else the latest that is remembered to have.
@@ -90,20 +135,11 @@ pub fn is_poison(word: u64) -> bool {
 
 /// Says what an access did that faulted where [`is_guarded`] holds.
 pub fn explain_fault(address: usize, is_write: bool, access: Backtrace) -> Violation {
-    let (did, label) = if is_write {
-        ("written", "written here")
-    } else {
-        ("read", "read here")
-    };
+    let (did, label) = words_for(is_write);
     let heap = HEAP.lock();
     let live = heap.blocks.values().map(|block| (block, None));
     let freed = heap.graveyard.all().map(|it| (&it.block, Some(it.at)));
-    let distance = |block: &Block| {
-        let span = block.span();
-        span.start
-            .saturating_sub(address)
-            .max((address + 1).saturating_sub(span.end))
-    };
+    let distance = |block: &Block| distance(&block.span(), address);
     // The guard after live pages comes first, since it may once have been part of freed ones.
     let is_guard = |block: &Block| {
         block.source == Source::Pages && address.wrapping_sub(block.span().end) < pages::PAGE_SIZE
@@ -129,25 +165,5 @@ pub fn explain_fault(address: usize, is_write: bool, access: Backtrace) -> Viola
             format!("memory is {did} that was freed long ago, or lies far outside its block");
         return Violation::new("memory/use-after-free", message).at(label, access);
     };
-    let (what, span, away) = (block.describe(), block.span(), distance(block));
-    let (check, message) = match away {
-        0 => {
-            let at = address - span.start;
-            (
-                "memory/use-after-free",
-                format!("byte {at} of {what} is {did} after it was freed"),
-            )
-        }
-        _ if address < span.start => (
-            "memory/overflow",
-            format!("byte {away} before the start of {what} is {did}"),
-        ),
-        _ => (
-            "memory/overflow",
-            format!("byte {away} past the end of {what} is {did}"),
-        ),
-    };
-    block
-        .found(freed)
-        .cite(Violation::new(check, message).at(label, access))
+    block.found(freed).misused(address, is_write, access)
 }

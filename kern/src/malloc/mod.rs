@@ -15,14 +15,14 @@ mod walk;
 
 use std::alloc::Layout;
 use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use block::{Block, Source};
 use freed::Graveyard;
-pub(crate) use locate::bad_free;
+pub(crate) use locate::{bad_free, nearest_live};
 pub use locate::{Found, explain_fault, is_guarded, is_poison, locate};
 pub use owned::{KBox, KVec};
 use parking_lot::Mutex;
@@ -39,7 +39,7 @@ static HEAP: Mutex<Heap> = Mutex::new(Heap {
     types: BTreeMap::new(),
     blocks: BTreeMap::new(),
     graveyard: Graveyard::new(),
-    module_types: BTreeSet::new(),
+    module_types: BTreeMap::new(),
 });
 
 static ON_FREE: OnceLock<fn(Range<usize>)> = OnceLock::new();
@@ -49,7 +49,7 @@ struct Heap {
     blocks: BTreeMap<usize, Block>,
     graveyard: Graveyard,
     /// Each name that a module has used, kept once.
-    module_types: BTreeSet<&'static str>,
+    module_types: BTreeMap<&'static str, &'static MallocType>,
 }
 
 /// In diag, has a function told of all memory that is about to be freed. Only the first call counts.
@@ -79,6 +79,18 @@ impl MallocType {
             name,
             is_module: false,
         }
+    }
+
+    /// A type that modules allocate from.
+    pub fn of_module(name: &str) -> &'static Self {
+        let types = &mut HEAP.lock().module_types;
+        types.get(name).copied().unwrap_or_else(|| {
+            let name = &*name.to_owned().leak();
+            let is_module = true;
+            let kind = &*Box::leak(Box::new(Self { name, is_module }));
+            types.insert(name, kind);
+            kind
+        })
     }
 
     /// How much of it is in use.
@@ -175,18 +187,7 @@ pub struct ModuleType {
 impl ModuleType {
     /// Registers a module's type.
     pub fn new(name: &str) -> Self {
-        let kind = {
-            let names = &mut HEAP.lock().module_types;
-            let name = names
-                .get(name)
-                .copied()
-                .unwrap_or_else(|| name.to_owned().leak());
-            names.insert(name);
-            MallocType {
-                name,
-                is_module: true,
-            }
-        };
+        let kind = *MallocType::of_module(name);
         guard::renew_allowance();
         HEAP.lock().types.entry(kind.name).or_default().unloaded = false;
         Self {
@@ -223,6 +224,11 @@ impl Drop for ModuleType {
             );
         }
     }
+}
+
+/// The size of the live block that starts at an address.
+pub fn size_at(address: usize) -> Option<usize> {
+    HEAP.lock().blocks.get(&address).map(|it| it.layout.size())
 }
 
 /// Every type that was ever used.

@@ -134,7 +134,7 @@ pub fn with_interrupted<R>(look: impl FnOnce(&Thread) -> R) -> Option<R> {
 
 /// A number for the running thread, which is not 0 and which no other live thread has.
 #[inline]
-pub(crate) fn id() -> usize {
+pub fn id() -> usize {
     current_pointer().addr()
 }
 

@@ -18,7 +18,7 @@ use corosensei::stack::{DefaultStack, Stack};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 
 use super::{Backing, CURRENT, STACK_SIZE, Suspended, Thread, note_frame};
-use crate::{Backtrace, Errno};
+use crate::{Backtrace, Errno, ticks};
 
 /// A seed picks one of these as the mean number of chances between two preemptions. Short slices
 /// find narrow races, and long ones let a thread get far ahead.
@@ -120,6 +120,11 @@ impl Scheduler {
         self.now.get()
     }
 
+    fn advance(&self, now: Duration) {
+        self.now.set(now);
+        ticks::advance(now);
+    }
+
     pub(super) fn fingerprint(&self) -> u64 {
         self.state.borrow().fingerprint
     }
@@ -157,7 +162,7 @@ impl Scheduler {
             let state = &mut *self.state.borrow_mut();
             if state.ready.is_empty() {
                 let (deadline, _) = state.timers.first().expect("every thread waits for ever");
-                self.now.set(self.now().max(*deadline));
+                self.advance(self.now().max(*deadline));
             }
             state.expire_timers(self.now());
             let id = state
@@ -199,7 +204,7 @@ impl Scheduler {
     }
 
     pub(super) fn spend(&self, time: Duration) {
-        self.now.set(self.now() + time);
+        self.advance(self.now() + time);
         {
             let state = &mut *self.state.borrow_mut();
             state.expire_timers(self.now());

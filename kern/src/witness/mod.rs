@@ -176,7 +176,7 @@ pub fn running_job() -> Option<String> {
 
 /// In diag, stops the stack if this thread must not sleep. `deed` is as in "sleeps".
 #[inline(always)]
-pub(crate) fn assert_may_sleep(deed: impl FnOnce() -> String) {
+pub fn assert_may_sleep(deed: impl FnOnce() -> String) {
     if DIAG
         && with_holder(|holder| holder.is_restless.load(Ordering::Relaxed))
         && let Some(hold) = with_holder(|holder| holder.find(|hold| !hold.what.may_sleep))

@@ -6,6 +6,7 @@
 mod misuse;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::panic::Location;
 use std::ptr::NonNull;
 
@@ -15,6 +16,7 @@ use parking_lot::Mutex;
 use crate::census::{Holding, Kind, Usage};
 use crate::fail_point::{self, Point};
 use crate::pages::{self, SLAB_SIZE};
+use crate::shadow::{self, Mark};
 use crate::{Backtrace, DIAG, Errno, malloc};
 
 /// In diag, what a free item is filled with.
@@ -109,6 +111,7 @@ impl Zone {
         stocked.inspect_err(|_| state.failures += 1)?;
         let offset = state.free.pop().expect("the zone has grown");
         state.usage.add(self.item_size);
+        shadow::allow(self.span(offset));
         if DIAG && let Some(written) = self.find_write(&state, offset) {
             written.report();
         }
@@ -183,15 +186,21 @@ impl Zone {
         if !DIAG {
             return state.free.push(offset);
         }
-        malloc::announce_free(item.addr().get()..item.addr().get() + self.item_size);
+        malloc::announce_free(self.span(offset));
         state.calls[slab][index][1] = Backtrace::capture();
         // SAFETY: the item was live, and the caller has given it up.
         unsafe { self.words(offset).as_mut() }.fill(POISON);
+        shadow::forbid(self.span(offset), Mark::Freed);
         state.quarantine.push_back(offset);
         if state.quarantine.len() > QUARANTINE {
             let oldest = state.quarantine.pop_front();
             state.free.extend(oldest);
         }
+    }
+
+    fn span(&self, offset: usize) -> Range<usize> {
+        let start = pages::address(offset).addr().get();
+        start..start + self.item_size
     }
 
     fn words(&self, offset: usize) -> NonNull<[u64]> {

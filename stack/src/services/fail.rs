@@ -9,6 +9,10 @@ pub(super) extern "C" fn malloc_permit() -> Errno {
     fail_point::MALLOC.check().into()
 }
 
+pub(super) extern "C" fn spare(is_spared: bool) -> bool {
+    fail_point::set_spared(is_spared)
+}
+
 pub(super) unsafe extern "C" fn create(name: Str, out: *mut Handle) -> Errno {
     // SAFETY: both are lent for the call.
     unsafe { hand_out(Declared::new(&text(name)), out) }

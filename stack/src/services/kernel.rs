@@ -14,6 +14,7 @@ use kern::{Backtrace, Origin, Violation, fail_point, thread, time};
 use parking_lot::Mutex;
 
 use super::{destroy, etap, fail, hand_out, into_handle, object, object_mut, text};
+use super::{handled, queues, threads, verdicts};
 
 /// The virtual time that reading the clock costs, so that a loop which only watches it ends.
 const CLOCK_READ: Duration = Duration::from_nanos(50);
@@ -23,6 +24,7 @@ static TASKS: Mutex<Option<Worker>> = Mutex::new(None);
 static CALLOUTS: Mutex<Option<Worker>> = Mutex::new(None);
 
 static LOGGED_ERROR: Mutex<Option<(String, Backtrace)>> = Mutex::new(None);
+static LAST_NOTICE: Mutex<Option<(String, Backtrace)>> = Mutex::new(None);
 
 pub(super) static SERVICES: Services = Services {
     size: size_of::<Services>(),
@@ -64,6 +66,28 @@ pub(super) static SERVICES: Services = Services {
     fail_point_check: fail::check,
     fail_point_value: fail::value,
     fail_point_destroy: destroy::<fail_point::Declared>,
+    fail_spare: fail::spare,
+    report: verdicts::report,
+    stop: verdicts::stop,
+    malloc_type,
+    malloc_size,
+    shadow_start: verdicts::shadow_start,
+    shadow_fault: verdicts::shadow_fault,
+    thread_id: threads::id,
+    assert_may_sleep: threads::assert_may_sleep,
+    lock_try,
+    lock_is_held,
+    sleep_on: threads::sleep_on,
+    wake: threads::wake,
+    ticks_follow: threads::ticks_follow,
+    queue_create: queues::create,
+    queue_block: queues::block,
+    queue_drain: queues::drain,
+    queue_destroy: destroy::<kern::work::Queue>,
+    work_schedule: queues::schedule,
+    work_state: queues::state,
+    work_drain: queues::drain_work,
+    sysctl_handle: handled::publish,
 };
 
 /// Ends the threads that run the module's tasks and callouts.
@@ -75,9 +99,9 @@ pub fn stop_workers() {
     }
 }
 
-/// The first error that the driver logged since the last call.
+/// The first error that the driver logged since the last call, or else its last notice.
 pub fn take_logged_error() -> Option<(String, Backtrace)> {
-    LOGGED_ERROR.lock().take()
+    LOGGED_ERROR.lock().take().or(LAST_NOTICE.lock().take())
 }
 
 unsafe extern "C" fn malloc(kind: Handle, size: usize, align: usize) -> *mut u8 {
@@ -96,6 +120,16 @@ unsafe extern "C" fn free(kind: Handle, memory: *mut u8) {
     }
 }
 
+unsafe extern "C" fn malloc_type(name: Str) -> Handle {
+    // SAFETY: the name is lent for the call.
+    let kind = MallocType::of_module(&unsafe { text(name) });
+    ptr::from_ref(kind).cast_mut().cast()
+}
+
+extern "C" fn malloc_size(memory: *const u8) -> usize {
+    kern::malloc::size_at(memory.addr()).unwrap_or(0)
+}
+
 unsafe extern "C" fn log(level: Level, line: Str) {
     // SAFETY: the text is lent for the call.
     let line = unsafe { text(line) };
@@ -105,6 +139,8 @@ unsafe extern "C" fn log(level: Level, line: Str) {
         LOGGED_ERROR
             .lock()
             .get_or_insert_with(|| (line.into(), here));
+    } else if level == Level::NOTICE {
+        *LAST_NOTICE.lock() = Some((line.into(), Backtrace::capture()));
     }
 }
 
@@ -115,7 +151,11 @@ unsafe extern "C" fn fatal(why: Fatal, message: Str, file: Str, line: u32) -> ! 
         Fatal::ASSERTION => ("assert/kassert", "KASSERT failed", "asserted here"),
         _ => ("crash/panic", "the driver panicked", "panicked here"),
     };
-    Violation::new(check, format!("{what}: {message}"))
+    let violation = Violation::new(check, format!("{what}: {message}"));
+    if line == 0 {
+        violation.here(label).fatal()
+    }
+    violation
         .at(label, Origin::Line { file, line })
         .here("called from here")
         .fatal()
@@ -163,6 +203,16 @@ unsafe extern "C" fn lock_acquire(lock: Handle) {
     unsafe { object::<Lock>(lock) }.acquire();
 }
 
+unsafe extern "C" fn lock_try(lock: Handle) -> bool {
+    // SAFETY: the handle is a live lock.
+    unsafe { object::<Lock>(lock) }.try_acquire()
+}
+
+unsafe extern "C" fn lock_is_held(lock: Handle) -> bool {
+    // SAFETY: the handle is a live lock.
+    unsafe { object::<Lock>(lock) }.is_held()
+}
+
 unsafe extern "C" fn lock_release(lock: Handle) {
     // SAFETY: the handle is a live lock.
     unsafe { object::<Lock>(lock) }.release();
@@ -184,7 +234,7 @@ unsafe extern "C" fn lock_assert_no_other(lock: Handle) {
 }
 
 /// A module's callback, which the ABI lets run on any thread.
-struct Foreign(Callback);
+pub(super) struct Foreign(pub Callback);
 
 // SAFETY: as the type says.
 unsafe impl Send for Foreign {}
@@ -192,11 +242,11 @@ unsafe impl Send for Foreign {}
 unsafe impl Sync for Foreign {}
 
 impl Foreign {
-    fn address(&self) -> usize {
+    pub fn address(&self) -> usize {
         self.0.argument.addr()
     }
 
-    fn run(&self) {
+    pub fn run(&self) {
         // SAFETY: it is valid until its task or callout is destroyed, or the workers are stopped.
         unsafe { (self.0.run)(self.0.argument) }
     }

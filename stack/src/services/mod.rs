@@ -10,10 +10,14 @@ mod classic;
 mod dma;
 mod etap;
 mod fail;
+mod handled;
 mod handles;
 mod kernel;
 mod network;
 mod pci;
+mod queues;
+mod threads;
+mod verdicts;
 
 use std::borrow::Cow;
 
