@@ -18,7 +18,7 @@ use control::names::{MAX_NAME, RESERVED_NAMES, is_plain_name};
 use control::stack::{ModuleInfo, Refusal};
 use kern::Violation;
 use kern::image::{self, Image};
-use kern::malloc::{MallocType, ModuleType};
+use kern::malloc::ModuleType;
 
 use crate::framework::Methods;
 use crate::{BUILD, classic, services};
@@ -79,33 +79,36 @@ impl Shelf {
             ))
         })?;
         // SAFETY: every version of the record starts with a header, which vouches for the rest.
-        let record = unsafe {
-            check_header(&file, record.cast().as_ref())?;
-            record.cast::<abi::Module>().as_ref()
+        check_header(&file, unsafe { record.cast().as_ref() })?;
+        let record = record.cast::<abi::Module>();
+        let refuse = |problem| Refusal::BadModule(format!("{file} {problem}"));
+        let check = |info: ModuleInfo| {
+            check_names(&info).map_err(refuse)?;
+            match is_taken(&info.short_name) {
+                true => Err(refuse(format!(
+                    "cannot be loaded: a driver called {} is loaded already",
+                    info.short_name
+                ))),
+                false => Ok(info),
+            }
         };
-        // SAFETY: all that the record points to is constant while the library is open.
-        let (info, driver) = unsafe { (describe(record), &*record.driver) };
-        check_contents(&info, driver.size)
-            .map_err(|problem| Refusal::BadModule(format!("{file} {problem}")))?;
-
-        if is_taken(&info.short_name) {
-            return Err(Refusal::BadModule(format!(
-                "{file} cannot be loaded: a driver called {} is loaded already",
-                info.short_name
-            )));
-        }
-        let heap = ModuleType::new(&info.short_name);
-        let handle = Box::new(heap.kind());
-        // SAFETY: the services are static, and the handle outlives the library. The methods are
-        // given out only to an interface, which a `Mount` drops before its module.
+        // SAFETY: all that the record points to is valid while the library is open.
+        let heap = ModuleType::new(&check(unsafe { describe(record.as_ref()) })?.short_name);
+        // SAFETY: the record is the library's, and was checked.
+        let library = unsafe { Running::start(library, record, heap) }?;
+        // SAFETY: from now on the record is constant too.
+        let record = unsafe { record.as_ref() };
+        // SAFETY: as above.
+        let info = check(unsafe { describe(record) })?;
+        // SAFETY: the methods are given out only to an interface, which a `Mount` drops before its module.
         let methods = unsafe {
-            (record.load)(
-                &services::ALL,
-                std::ptr::from_ref(&*handle).cast_mut().cast(),
-            );
-            match record.classic.as_ref() {
-                Some(table) => Methods::Classic(classic::Methods::new(table)),
-                None => Methods::Iflib(iflib::Methods::new(driver)),
+            match (record.classic.as_ref(), record.driver.as_ref()) {
+                (Some(table), _) => Methods::Classic(classic::Methods::new(table)),
+                (_, Some(table)) if table.size >= size_of::<abi::iflib::Driver>() => {
+                    Methods::Iflib(iflib::Methods::new(table))
+                }
+                (_, Some(_)) => return Err(refuse("has a method table that is too short".into())),
+                _ => return Err(refuse("has no DRIVER_MODULE of a network driver on pci".into())),
             }
         };
         Ok(Module {
@@ -114,8 +117,6 @@ impl Shelf {
             methods,
             probe: record.probe,
             _library: library,
-            _heap_handle: handle,
-            _heap: heap,
         })
     }
 }
@@ -126,9 +127,44 @@ pub struct Module {
     pub info: ModuleInfo,
     pub methods: Methods,
     pub probe: Option<crate::probe::Probe>,
+    _library: Running,
+}
+
+/// A library whose `load` has been called.
+struct Running {
+    unload: Option<unsafe extern "C" fn()>,
     _library: Library,
-    _heap_handle: Box<MallocType>,
     _heap: ModuleType,
+}
+
+impl Running {
+    /// # Safety
+    /// The record is the library's.
+    unsafe fn start(
+        library: Library,
+        record: NonNull<abi::Module>,
+        heap: ModuleType,
+    ) -> Result<Self, Refusal> {
+        // SAFETY: the caller vouches for it. No reference to it lasts into `load`, which may change it.
+        let &abi::Module { load, unload, .. } = unsafe { record.as_ref() };
+        let handle = std::ptr::from_ref(heap.kind()).cast_mut().cast();
+        let running = Self {
+            unload,
+            _library: library,
+            _heap: heap,
+        };
+        // SAFETY: the services and the malloc type are static.
+        let loaded = unsafe { load(&services::ALL, handle) }.into_result();
+        loaded.map_err(crate::mount::failed)?;
+        Ok(running)
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        // SAFETY: the library is still open, and nothing else of it is called after this.
+        self.unload.inspect(|unload| unsafe { unload() });
+    }
 }
 
 fn check_header(file: &str, header: &Header) -> Result<(), Refusal> {
@@ -164,7 +200,7 @@ fn check_header(file: &str, header: &Header) -> Result<(), Refusal> {
     }
 }
 
-fn check_contents(info: &ModuleInfo, methods_size: usize) -> Result<(), String> {
+fn check_names(info: &ModuleInfo) -> Result<(), String> {
     if let Some(name) = [&info.name, &info.short_name]
         .into_iter()
         .chain(&info.stems)
@@ -178,8 +214,6 @@ fn check_contents(info: &ModuleInfo, methods_size: usize) -> Result<(), String> 
             "has the short name {:?}, which is a malloc type of the stack; choose another",
             info.short_name
         ))
-    } else if methods_size < size_of::<abi::iflib::Driver>() {
-        Err("has a method table that is too short".into())
     } else {
         Ok(())
     }

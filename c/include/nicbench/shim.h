@@ -45,5 +45,17 @@ void nb_stop(const char *check, const char *format, ...) __dead2;
 /* Stops the stack because the bench lacks something. That is an error, and no finding. */
 void nb_unsupported(const char *what) __dead2;
 
+/* Guards plain data of the shim's. It must not be held across a call that can switch threads. */
+static inline void nb_latch(bool *latch)
+{
+	while (__atomic_test_and_set(latch, __ATOMIC_ACQUIRE))
+		__builtin_ia32_pause();
+}
+
+static inline void nb_unlatch(bool *latch)
+{
+	__atomic_clear(latch, __ATOMIC_RELEASE);
+}
+
 /* The nanoseconds until a time that may be C_ABSOLUTE. */
 uint64_t nb_nanoseconds(sbintime_t time, int flags);

@@ -10,6 +10,7 @@ struct callout {
 	callout_func_t *c_func;
 	void *c_arg;
 	struct lock_object *c_lock;
+	const char *c_name;
 	int c_flags;
 };
 

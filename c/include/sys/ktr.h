@@ -1,4 +1,4 @@
-/* ktr(9). Only the diag twin records events, with up to four of their parameters. */
+/* ktr(9). Only the diag twin records events. */
 #pragma once
 
 #include <sys/types.h>

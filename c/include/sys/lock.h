@@ -16,7 +16,9 @@ struct lock_object {
 #define LO_SPIN 0x01
 #define LO_SLEEPABLE 0x02
 #define LO_RECURSABLE 0x04
-#define LO_DUPOK 0x10
+#define LO_MUTEX 0x08
+/* Nesting two locks of one name is a warning, with this flag or without. */
+#define LO_DUPOK 0
 
 #define LA_UNLOCKED 0x00
 #define LA_LOCKED 0x01

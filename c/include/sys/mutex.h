@@ -26,7 +26,7 @@ struct mtx {
 void mtx_lock(struct mtx *mutex);
 void mtx_lock_spin(struct mtx *mutex);
 
-#define mtx_init(mutex, name, type, flags) nb_lock_init(&(mutex)->lock_object, name, type, flags)
+#define mtx_init(mutex, name, type, flags) nb_lock_init(&(mutex)->lock_object, name, type, (flags) | LO_MUTEX)
 #define mtx_destroy(mutex) nb_lock_destroy(&(mutex)->lock_object)
 #define mtx_trylock(mutex) nb_lock_try(&(mutex)->lock_object, false)
 #define mtx_unlock(mutex) nb_lock_release(&(mutex)->lock_object, false)

@@ -179,7 +179,7 @@ impl MallocType {
 
 /// The malloc type of a loaded module. Dropping it warns of memory that it still holds.
 pub struct ModuleType {
-    kind: MallocType,
+    kind: &'static MallocType,
     /// What earlier loads leaked.
     inherited: Usage,
 }
@@ -187,7 +187,7 @@ pub struct ModuleType {
 impl ModuleType {
     /// Registers a module's type.
     pub fn new(name: &str) -> Self {
-        let kind = *MallocType::of_module(name);
+        let kind = MallocType::of_module(name);
         guard::renew_allowance();
         HEAP.lock().types.entry(kind.name).or_default().unloaded = false;
         Self {
@@ -197,7 +197,7 @@ impl ModuleType {
     }
 
     /// What to allocate from.
-    pub fn kind(&self) -> MallocType {
+    pub fn kind(&self) -> &'static MallocType {
         self.kind
     }
 }
