@@ -36,10 +36,11 @@ const SOURCES: [&str; 20] = [
 ];
 
 /// The sources that the binary carries: what a user's driver builds against, and what findings cite.
-const CARRIED: [&str; 9] = [
+const CARRIED: [&str; 10] = [
     "Cargo.lock",
     "Cargo.toml",
     "abi",
+    "c",
     "chips/regs",
     "drivers",
     "iflib",
@@ -84,8 +85,8 @@ fn main() -> Result<()> {
         }
     };
     let twins = [false, true].into_iter().flat_map(files);
-    let twins = Vec::from_iter(twins.map(|(_, _, name)| name.into()));
-    write_list(&out.join("embedded.rs"), &folder, &twins)?;
+    let twins = twins.map(|(_, _, name)| (folder.join(&name), name.into()));
+    write_list(&out.join("embedded.rs"), twins)?;
 
     let mut sources = Vec::new();
     for carried in CARRIED {
@@ -93,22 +94,28 @@ fn main() -> Result<()> {
         find_sources(carried.into(), &mut sources)?;
     }
     sources.sort();
-    write_list(&out.join("sources.rs"), &env::current_dir()?, &sources)
+    let view = abi_c::View::of("abi/src".as_ref())?;
+    fs::write(out.join("abi.h"), view.header)?;
+    fs::write(out.join("abi_facts.rs"), view.facts)?;
+    let header = (out.join("abi.h"), "c/include/nicbench/abi.h".into());
+    let here = env::current_dir()?;
+    let sources = sources.into_iter().map(|name| (here.join(&name), name));
+    write_list(&out.join("sources.rs"), sources.chain([header]))
 }
 
 /// Writes an expression that holds each file's name and contents.
-fn write_list(to: &Path, folder: &Path, names: &[PathBuf]) -> Result<()> {
+fn write_list(to: &Path, files: impl Iterator<Item = (PathBuf, PathBuf)>) -> Result<()> {
     let mut list = String::from("&[");
-    for name in names {
-        write!(list, "({name:?}, include_bytes!({:?})),", folder.join(name))?;
+    for (file, name) in files {
+        write!(list, "({name:?}, include_bytes!({file:?})),")?;
     }
     Ok(fs::write(to, list + "]")?)
 }
 
 fn find_sources(path: PathBuf, sources: &mut Vec<PathBuf>) -> Result<()> {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let kinds = [".rs", ".toml", ".lock", ".md"];
-    if name.starts_with('.') || name == "target" {
+    let kinds = [".rs", ".toml", ".lock", ".md", ".c", ".h"];
+    if name.starts_with('.') || name == "target" || path == Path::new("abi/c") {
         return Ok(());
     }
     if path.is_dir() {

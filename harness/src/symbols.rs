@@ -10,10 +10,11 @@ use addr2line::Loader;
 use control::Bytes;
 use control::evidence::{Origin, STACK_IMAGE, split_frame};
 
-use crate::drivers::loadable_part;
+use crate::drivers::{c, loadable_part};
 
 /// Parts of the paths of code that is linked into a module and is not the driver's.
-const NOT_THE_DRIVER: [&str; 6] = [
+const NOT_THE_DRIVER: [&str; 7] = [
+    c::OURS,
     "/rustc/",
     "/rust/deps/",
     "/rustlib/src/",

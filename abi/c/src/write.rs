@@ -179,7 +179,10 @@ impl Writer<'_> {
     /// Declares `inner`, which is a name with any stars and brackets that it has gathered.
     fn declare(&mut self, module: &str, kind: &Type, inner: &str) -> Result<String> {
         let mut pointer = |to: &Type, is_mutable: bool| match to {
-            Type::Array(_) => self.declare(module, to, &format!("(*{inner})")),
+            Type::Array(_) => {
+                let array = self.declare(module, to, &format!("(*{inner})"))?;
+                Ok(format!("{}{array}", if is_mutable { "" } else { "const " }))
+            }
             _ if is_mutable => self.declare(module, to, &format!("*{inner}")),
             _ => self.declare(module, to, &format!("const *{inner}")),
         };

@@ -102,7 +102,7 @@ fn carried(path: &str, embedded: Embedded) -> &'static [u8] {
     embedded.source(path).expect("build.rs carries it")
 }
 
-fn holds(file: &Path, contents: &[u8]) -> bool {
+pub fn holds(file: &Path, contents: &[u8]) -> bool {
     fs::read(file).is_ok_and(|held| held == contents)
 }
 

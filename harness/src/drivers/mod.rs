@@ -1,5 +1,6 @@
 //! From what the user named to modules that a stack will load.
 
+pub mod c;
 mod cargo;
 mod elf;
 pub mod kit;
@@ -129,9 +130,11 @@ pub fn locate(arguments: &[String], embedded: Embedded) -> Result<Vec<Source>> {
 
 impl Source {
     pub fn folder(folder: &str) -> Result<Self> {
-        if !Path::new(folder).join("Cargo.toml").is_file() {
+        let path = Path::new(folder);
+        if !path.join("Cargo.toml").is_file() && !c::is_driver(path) {
             return Err(Error::Usage(format!(
-                "{folder} is not a driver's source folder: it has no Cargo.toml"
+                "{folder} is not a driver's source folder: it has no Cargo.toml, no .c file and no {}",
+ c::manifest::FILE
             )));
         }
         Ok(Self::Folder(folder.into()))
@@ -143,7 +146,11 @@ impl Source {
         let (argument, twins) = match self {
             Self::Shipped(driver) => return Ok(driver),
             Self::Folder(folder) => {
-                let modules = cargo::build(Path::new(&folder), builds, embedded)?;
+                let path = Path::new(&folder);
+                let modules = match c::is_driver(path) {
+                    true => c::build(path, builds, embedded)?,
+                    false => cargo::build(path, builds, embedded)?,
+                };
                 let twins = builds
                     .iter()
                     .copied()

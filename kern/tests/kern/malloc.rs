@@ -265,7 +265,7 @@ fn guard_pages_go_round_past_live_blocks_and_give_way_to_redzones() {
     let mut kept = Vec::new();
     for _ in 0..6 {
         let module = ModuleType::new("em");
-        let blocks = Vec::from_iter((0..2049).map(|nth| KBox::new(module.kind(), nth).unwrap()));
+        let blocks = Vec::from_iter((0..2049).map(|nth| KBox::new(*module.kind(), nth).unwrap()));
         let is_guarded = |it: &&KBox<i32>| malloc::is_guarded(std::ptr::from_ref(&***it).addr());
         assert_eq!(blocks.iter().filter(is_guarded).count(), 2048);
         kept.extend(blocks.into_iter().nth(7));
@@ -289,7 +289,7 @@ fn an_unload_warns_of_its_own_leaks_only() {
     log::set_sink(&LOG);
     for leaks in [&[100, 28][..], &[], &[7]] {
         let module = ModuleType::new("em");
-        drop(KBox::new(module.kind(), 0).unwrap());
+        drop(KBox::new(*module.kind(), 0).unwrap());
         for &size in leaks {
             module.kind().allocate(bytes(size)).unwrap();
         }

@@ -3,7 +3,7 @@
 mod destination;
 mod parse;
 mod port;
-mod text;
+pub mod text;
 mod wiring;
 
 use std::io::ErrorKind;

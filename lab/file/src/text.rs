@@ -7,6 +7,7 @@ use std::path::Path;
 /// Room for thousands of ports.
 const MAX_BYTES: u64 = 1 << 20;
 
+/// Reads UTF-8 or UTF-16, or says why it cannot.
 pub fn read(path: &Path) -> Result<String, String> {
     let mut bytes = Vec::new();
     File::open(path)
@@ -17,7 +18,7 @@ pub fn read(path: &Path) -> Result<String, String> {
             _ => format!("cannot read it: {cause}"),
         })?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err("it is over the limit of 1 MiB; is this the lab file?".into());
+        return Err("it is over the limit of 1 MiB; is this the right file?".into());
     }
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         let units = rest.as_chunks().0.iter().copied().map(unit);
@@ -40,13 +41,13 @@ pub fn tidy(text: &str) -> String {
         .replace('\u{a0}', " ")
 }
 
-pub fn line_of(text: &str, offset: usize) -> usize {
+pub(crate) fn line_of(text: &str, offset: usize) -> usize {
     let before = text.bytes().take(offset);
     1 + before.filter(|&byte| byte == b'\n').count()
 }
 
 /// A user's text as a message shows it: quoted, escaped and short.
-pub fn quote(text: &str) -> String {
+pub(crate) fn quote(text: &str) -> String {
     let start: String = text.chars().take(60).collect();
     let more = if start.len() < text.len() { "…" } else { "" };
     format!("{start:?}{more}")

@@ -7,11 +7,11 @@ use std::{env, fs};
 
 use control::Build;
 
-use crate::drivers::{Source, find_twins, kit, manifest};
+use crate::drivers::{Source, c, find_twins, kit, manifest};
 use crate::error::{Error, Result};
 
 /// A run writes none of these, wherever its output goes.
-const EXTENSIONS: [&str; 2] = ["rs", "toml"];
+const EXTENSIONS: [&str; 5] = ["c", "h", "m", "rs", "toml"];
 
 const MAX_ENTRIES: usize = 20_000;
 
@@ -48,6 +48,9 @@ impl Watched {
         let mut snapshot = Snapshot::default();
         self.modules.iter().for_each(|it| snapshot.note(it.clone()));
         let mut folders = Vec::from_iter(self.local_crates());
+        for folder in self.crates.iter().filter(|it| c::is_driver(it)) {
+            c::inputs(folder).into_iter().for_each(|it| snapshot.note(it));
+        }
         for folder in &folders {
             snapshot.note(manifest::workspace(folder).join("Cargo.toml"));
         }

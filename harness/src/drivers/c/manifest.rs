@@ -1,0 +1,175 @@
+//! What a C driver is built from: its folder's files, or what `nicbench-driver.toml` says.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use control::names::{MAX_NAME, RESERVED_NAMES, is_plain_name};
+use serde::Deserialize;
+use wildmatch::WildMatch;
+
+use crate::error::{Error, Result};
+
+pub const FILE: &str = "nicbench-driver.toml";
+
+const FORMAT: u32 = 1;
+const MAX_SOURCES: usize = 900;
+
+/// Every io-sock driver includes it.
+const IO_SOCK_HEADER: &str = "qnx/qnx_modload.h";
+
+/// The file, as it is written.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Written {
+    format: Option<u32>,
+    name: Option<String>,
+    sources: Option<Vec<String>>,
+    exclude: Vec<String>,
+    include: Vec<String>,
+    defines: Vec<String>,
+    cflags: Vec<String>,
+    freebsd: Option<u32>,
+}
+
+/// All its paths are absolute.
+pub struct Manifest {
+    pub name: String,
+    pub folder: PathBuf,
+    pub sources: Vec<PathBuf>,
+    /// The folder itself comes first.
+    pub include: Vec<PathBuf>,
+    pub defines: Vec<String>,
+    pub cflags: Vec<String>,
+    /// The major release whose interfaces it expects.
+    pub freebsd: u32,
+}
+
+impl Manifest {
+    /// `shown` is what the user called the folder.
+    pub fn read(folder: &Path, shown: &Path) -> Result<Self> {
+        let file = folder.join(FILE);
+        let parse = || match file.exists() {
+            true => toml::from_str(&labfile::text::tidy(&labfile::text::read(&file)?))
+                .map_err(|cause| cause.to_string().trim_end().to_owned()),
+            false => Ok(Written::default()),
+        };
+        let culprit = match file.exists() {
+            true => shown.join(FILE),
+            false => shown.into(),
+        };
+        parse()
+            .and_then(|written| Self::check(written, folder))
+            .map_err(|why| Error::Usage(format!("{}: {why}", culprit.display())))
+    }
+
+    fn check(mut written: Written, folder: &Path) -> std::result::Result<Self, String> {
+        if let Some(format) = written.format.filter(|&it| it != FORMAT) {
+            return Err(format!(
+                "it has format {format}, and this nicbench reads format {FORMAT}"
+            ));
+        }
+        let own_name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let own_name = || own_name.chars().map(plain).take(MAX_NAME).collect();
+        let name = written.name.take().unwrap_or_else(own_name);
+        if !is_plain_name(&name) || RESERVED_NAMES.contains(&name.as_str()) {
+            return Err(format!(
+                "a driver cannot be called {name:?}; set `name` in {FILE} to up to {MAX_NAME} \
+                 letters, digits, `_` and `-`, other than {}",
+                RESERVED_NAMES.join(", ")
+            ));
+        }
+        let sources = written.sources(folder)?;
+        let mut include = vec![folder.to_owned()];
+        for named in &written.include {
+            let found = fs::canonicalize(folder.join(named)).ok();
+            let found = found.filter(|it| it.is_dir());
+            include.push(found.ok_or(format!("`include` has {named:?}, which is no folder"))?);
+        }
+        if let Some(odd) = written.defines.iter().find(|it| !is_definition(it)) {
+            return Err(format!("`defines` has {odd:?}; write NAME or NAME=VALUE"));
+        }
+        let headers = include.iter().flat_map(|it| files_in(it, "h"));
+        let is_io_sock = sources.iter().cloned().chain(headers).any(|file| {
+            String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).contains(IO_SOCK_HEADER)
+        });
+        let freebsd = written.freebsd.unwrap_or(if is_io_sock { 13 } else { 14 });
+        if !(13..=14).contains(&freebsd) {
+            return Err(format!("`freebsd` cannot be {freebsd}; use 13 or 14"));
+        }
+        Ok(Self {
+            name,
+            folder: folder.into(),
+            sources,
+            include,
+            defines: written.defines,
+            cflags: written.cflags,
+            freebsd,
+        })
+    }
+
+    /// Each folder that has a source, or is searched for headers.
+    pub fn folders(&self) -> Vec<&Path> {
+        let of_sources = self.sources.iter().filter_map(|it| it.parent());
+        let mut folders = Vec::from_iter(self.include.iter().map(PathBuf::as_path));
+        for folder in of_sources {
+            folders.extend((!folders.contains(&folder)).then_some(folder));
+        }
+        folders
+    }
+}
+
+impl Written {
+    fn sources(&self, folder: &Path) -> std::result::Result<Vec<PathBuf>, String> {
+        let expand = |key: &str, patterns: &[String]| {
+            let mut files = Vec::new();
+            for pattern in patterns {
+                let found = matching(&folder.join(pattern));
+                if found.is_empty() {
+                    return Err(format!("`{key}` has {pattern:?}, which matches no .c file"));
+                }
+                files.extend(found);
+            }
+            Ok(files)
+        };
+        let named = match &self.sources {
+            Some(patterns) => expand("sources", patterns)?,
+            None => files_in(folder, "c"),
+        };
+        let (excluded, mut sources) = (expand("exclude", &self.exclude)?, Vec::new());
+        for file in named.into_iter().filter(|it| !excluded.contains(it)) {
+            sources.extend((!sources.contains(&file)).then_some(file));
+        }
+        match sources.len() {
+            0 => Err("there is no .c file to build; name some in `sources`".into()),
+            1..=MAX_SOURCES => Ok(sources),
+            count => Err(format!(
+                "it has {count} sources, and the limit is {MAX_SOURCES}"
+            )),
+        }
+    }
+}
+
+fn is_definition(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && !text.contains('\n')
+}
+
+/// The C files that a path names. Its last part may have `*` and `?`.
+fn matching(pattern: &Path) -> Vec<PathBuf> {
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let (wanted, folder) = (WildMatch::new(&name(pattern)), pattern.parent());
+    let folder = folder.and_then(|it| fs::canonicalize(it).ok());
+    let mut files = folder.map(|it| files_in(&it, "c")).unwrap_or_default();
+    files.retain(|file| wanted.matches(&name(file)));
+    files
+}
+
+/// A folder's own files of one kind, sorted. Editors' locks are hidden, and are left out.
+pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let shown = entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
+    let is_wanted = |it: &PathBuf| it.extension() == Some(extension.as_ref()) && it.is_file();
+    let mut files = Vec::from_iter(shown.map(|it| it.path()).filter(is_wanted));
+    files.sort();
+    files
+}
