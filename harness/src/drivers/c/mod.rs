@@ -38,13 +38,13 @@ pub fn is_driver(folder: &Path) -> bool {
         || !folder.join("Cargo.toml").exists() && !manifest::files_in(folder, "c").is_empty()
 }
 
-/// The files that the last build of a folder read.
-pub fn inputs(folder: &Path) -> BTreeSet<PathBuf> {
-    let work = fs::canonicalize(folder).map(|folder| work_folders(&folder));
-    let work = Vec::from_iter(work.into_iter().flatten());
-    let read = work.iter().flat_map(|work| units::inputs(work));
-    read.filter(|file| !work.iter().any(|work| file.starts_with(work)))
-        .collect()
+/// The folders outside its own that a driver's manifest names, as far as that can be read.
+pub fn other_folders(folder: &Path) -> Vec<PathBuf> {
+    let absolute = fs::canonicalize(folder).unwrap_or_default();
+    let manifest = Manifest::read(&absolute, folder).ok();
+    let folders = manifest.iter().flat_map(Manifest::folders);
+    let others = folders.filter(|it| !it.starts_with(&absolute));
+    others.map(Path::to_owned).collect()
 }
 
 /// One twin's way from sources to a module.
@@ -125,18 +125,12 @@ fn settle(outcomes: &[Outcome], missing: &Missing<'_>, action: &str) -> Result<(
     }
 }
 
-/// The second is for a source tree that is read-only.
-fn work_folders(folder: &Path) -> [PathBuf; 2] {
-    [folder.join(WORK), kit::cache().join("work").join(key(folder))]
-}
-
 fn claim_work_folder(folder: &Path) -> std::io::Result<PathBuf> {
     let claim = |work: PathBuf| {
         write(&work.join(".gitignore"), b"*\n")?;
         File::create(work.join(LOCK)).map(|_| work)
     };
-    let [own, spare] = work_folders(folder);
-    claim(own).or_else(|_| claim(spare))
+    claim(folder.join(WORK)).or_else(|_| claim(kit::cache().join("work").join(key(folder))))
 }
 
 const LOCK: &str = "lock";

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use super::compiler::{self, Compiler};
 use super::headers::Headers;
-use super::manifest::files_in;
 use super::{hash, key};
 
 /// One source, and the object that it becomes.
@@ -30,7 +29,7 @@ pub struct Outcome {
 }
 
 /// What a file was made from. It lies beside that file.
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Deserialize, Serialize)]
 struct Stamp {
     recipe: u64,
     inputs: BTreeMap<PathBuf, Option<Version>>,
@@ -59,14 +58,9 @@ impl Stamp {
 
     /// Until its `finish`, the output counts as stale. Gives the file system's present time.
     fn begin(output: &Path) -> io::Result<Option<Version>> {
-        let (mut stamp, file) = (
-            Self::read(output).unwrap_or_default(),
-            output.with_extension(Self::EXTENSION),
-        );
-        // The inputs stay, for `--watch`.
-        stamp.recipe = 0;
+        let file = output.with_extension(Self::EXTENSION);
         output.parent().map_or(Ok(()), fs::create_dir_all)?;
-        fs::write(&file, serde_json::to_vec(&stamp)?)?;
+        fs::write(&file, "")?;
         Ok(version(&file))
     }
 
@@ -83,15 +77,6 @@ impl Stamp {
             let _ = fs::write(output.with_extension(Self::EXTENSION), stamp);
         }
     }
-}
-
-/// All that the objects below a driver's work folder were made from.
-pub fn inputs(work: &Path) -> Vec<PathBuf> {
-    let twins = control::Build::ALL.map(|build| work.join(build.to_string()));
-    let stamps = twins.iter().flat_map(|it| files_in(it, Stamp::EXTENSION));
-    let inputs = stamps.filter_map(|it| Stamp::read(&it)).flat_map(|it| it.inputs);
-    let files = inputs.map(|(file, _)| file);
-    files.filter(|it| it.extension() != Some("o".as_ref())).collect()
 }
 
 impl Unit {

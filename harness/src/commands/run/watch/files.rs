@@ -49,7 +49,7 @@ impl Watched {
         self.modules.iter().for_each(|it| snapshot.note(it.clone()));
         let mut folders = Vec::from_iter(self.local_crates());
         for folder in self.crates.iter().filter(|it| c::is_driver(it)) {
-            c::inputs(folder).into_iter().for_each(|it| snapshot.note(it));
+            folders.extend(c::other_folders(folder));
         }
         for folder in &folders {
             snapshot.note(manifest::workspace(folder).join("Cargo.toml"));
