@@ -118,10 +118,10 @@ static device_method_t nic_methods[] = {
 	DEVMETHOD_END
 };
 
-static driver_t nic_driver = { "@NAME@", nic_methods, sizeof(struct nic) };
+static driver_t nic_driver = { "sample", nic_methods, sizeof(struct nic) };
 
-DRIVER_MODULE(@NAME@, pci, nic_driver, NULL, NULL);
-DRIVER_MODULE(miibus, @NAME@, miibus_driver, NULL, NULL);
-MODULE_DEPEND(@NAME@, ether, 1, 1, 1);
-MODULE_DEPEND(@NAME@, miibus, 1, 1, 1);
-MODULE_DEPEND(@NAME@, pci, 1, 1, 1);
+DRIVER_MODULE(sample, pci, nic_driver, NULL, NULL);
+DRIVER_MODULE(miibus, sample, miibus_driver, NULL, NULL);
+MODULE_DEPEND(sample, ether, 1, 1, 1);
+MODULE_DEPEND(sample, miibus, 1, 1, 1);
+MODULE_DEPEND(sample, pci, 1, 1, 1);
