@@ -4,6 +4,11 @@
 #define curcpu 0
 #define NOCPU (-1)
 
-/* Only an identity: it has no fields. */
+struct thread {
+	/* In diag, the locks that it holds. The other two are never held. */
+	int td_locks, td_rw_rlocks, td_lk_slocks;
+	int td_tid;
+};
+
 struct thread *nb_curthread(void);
 #define curthread nb_curthread()

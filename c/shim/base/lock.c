@@ -2,6 +2,25 @@
 #include <nicbench/shim.h>
 #include <sys/proc.h>
 
+#define MAX_THREADS 1024
+
+struct thread *nb_curthread(void)
+{
+	static struct {
+		uintptr_t id;
+		struct thread thread;
+	} known[MAX_THREADS];
+	uintptr_t id = nb_kern->thread_id();
+
+	for (int i = 0; i < MAX_THREADS; i++) {
+		if (known[i].id == id || (known[i].id == 0 && atomic_cmpset_ptr(&known[i].id, 0, id))) {
+			known[i].thread.td_tid = i + 1;
+			return &known[i].thread;
+		}
+	}
+	nb_unsupported("over " __XSTRING(MAX_THREADS) " threads in one load of a module");
+}
+
 static void *handle_of(const struct lock_object *lock)
 {
 	if (!lock_initialized(lock))
@@ -44,12 +63,19 @@ static bool recurses(const struct lock_object *lock, bool shared)
 	return (shared || (lock->lo_flags & LO_RECURSABLE)) && nb_lock_owned(lock) && lock->lo_shared == shared;
 }
 
+static void count_hold(struct lock_object *lock, int change)
+{
+	lock->lo_depth += change;
+	if (NB_DIAG)
+		curthread->td_locks += change;
+}
+
 void nb_lock_take(struct lock_object *lock, bool shared)
 {
 	if (!recurses(lock, shared))
 		nb_kern->lock_acquire(handle_of(lock));
 	lock->lo_shared = shared;
-	lock->lo_depth++;
+	count_hold(lock, 1);
 }
 
 int nb_lock_try(struct lock_object *lock, bool shared)
@@ -57,7 +83,7 @@ int nb_lock_try(struct lock_object *lock, bool shared)
 	if (!recurses(lock, shared) && !nb_kern->lock_try(handle_of(lock)))
 		return 0;
 	lock->lo_shared = shared;
-	lock->lo_depth++;
+	count_hold(lock, 1);
 	return 1;
 }
 
@@ -67,7 +93,8 @@ void nb_lock_release(struct lock_object *lock, bool shared)
 	if (nb_lock_owned(lock)) {
 		require(lock, lock->lo_shared == shared,
 		    shared ? "is held to write, and released as if to read" : "is held to read, and released as if to write");
-		if (--lock->lo_depth > 0)
+		count_hold(lock, -1);
+		if (lock->lo_depth > 0)
 			return;
 	}
 	nb_kern->lock_release(lock->lo_handle);
@@ -118,7 +145,7 @@ int _sleep(const void *channel, struct lock_object *lock, int priority, const ch
 	if (lock != NULL) {
 		nb_lock_assert(lock, LA_LOCKED | LA_NOTRECURSED);
 		shared = lock->lo_shared;
-		lock->lo_depth = 0;
+		count_hold(lock, -lock->lo_depth);
 	}
 	was_woken = nb_kern->sleep_on((uintptr_t)channel, lock == NULL ? NULL : lock->lo_handle, limit);
 	if (lock != NULL && !(priority & PDROP))
@@ -134,9 +161,4 @@ void wakeup(const void *channel)
 void wakeup_one(const void *channel)
 {
 	nb_kern->wake((uintptr_t)channel, false);
-}
-
-struct thread *nb_curthread(void)
-{
-	return (struct thread *)nb_kern->thread_id();
 }
