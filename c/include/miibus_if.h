@@ -8,3 +8,7 @@ KOBJ_METHOD(int, miibus_writereg, MIIBUS_WRITEREG, ENXIO, (device_t dev, int phy
 KOBJ_VOID_METHOD(miibus_statchg, MIIBUS_STATCHG, (device_t dev), (dev))
 KOBJ_VOID_METHOD(miibus_linkchg, MIIBUS_LINKCHG, (device_t dev), (dev))
 KOBJ_VOID_METHOD(miibus_mediainit, MIIBUS_MEDIAINIT, (device_t dev), (dev))
+
+/* io-sock's, for clause 45. The generic PHY driver does not call them. */
+KOBJ_METHOD(int, miibus_readextreg, MIIBUS_READEXTREG, ENXIO, (device_t dev, int phy, int unit, int reg), (dev, phy, unit, reg))
+KOBJ_METHOD(int, miibus_writeextreg, MIIBUS_WRITEEXTREG, ENXIO, (device_t dev, int phy, int unit, int reg, int value), (dev, phy, unit, reg, value))

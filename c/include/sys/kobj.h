@@ -21,6 +21,9 @@ struct kobj_class {
 	kobj_class_t *baseclasses;
 	/* How many methods the table is known to have. */
 	size_t method_count;
+	/* Unused, but a driver's initialiser may name them. */
+	u_int refs;
+	void *ops;
 };
 
 #define KOBJ_FIELDS kobj_class_t kobj_class

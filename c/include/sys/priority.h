@@ -1,6 +1,8 @@
 /* Threads' priorities. They are accepted, and all threads are scheduled alike. */
 #pragma once
 
+#define PRI_MIN 0
+#define PRI_MAX 255
 #define PI_REALTIME 0
 #define PI_NET 8
 #define PI_DISK 12

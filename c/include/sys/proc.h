@@ -4,7 +4,5 @@
 #include <sys/condvar.h>
 #include <sys/mutex.h>
 
-struct proc;
-
 void kern_yield(int priority);
 #define maybe_yield() kern_yield(0)

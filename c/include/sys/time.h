@@ -43,6 +43,21 @@ static inline int64_t nb_from_sbt(sbintime_t time, int64_t per_second)
 #define sbttous(time) nb_from_sbt(time, 1000000)
 #define sbttoms(time) nb_from_sbt(time, 1000)
 
+static inline sbintime_t bttosbt(struct bintime time)
+{
+	return time.sec * SBT_1S + (time.frac >> 32);
+}
+
+static inline struct bintime sbttobt(sbintime_t time)
+{
+	return (struct bintime){ time >> 32, (uint64_t)time << 32 };
+}
+
+#define bintime_add(sum, more) ((void)(*(sum) = sbttobt(bttosbt(*(sum)) + bttosbt(*(more)))))
+#define bintime_sub(rest, less) ((void)(*(rest) = sbttobt(bttosbt(*(rest)) - bttosbt(*(less)))))
+#define bintime_clear(time) ((void)(*(time) = sbttobt(0)))
+#define bintime_isset(time) (bttosbt(*(time)) != 0)
+
 extern const int hz, tick;
 extern const sbintime_t tick_sbt;
 

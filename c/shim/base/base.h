@@ -13,6 +13,9 @@ void nb_log_flush(void);
 void nb_checks_start(void);
 void nb_checks_end(void);
 
+/* Clears the marks on a part of the stack, whose frames a jump leaves. */
+void nb_checks_unwind(void *innermost, void *outermost);
+
 /* Stops the stack, in diag, unless all of some memory may be used. */
 #ifdef INVARIANTS
 void nb_check_access(const void *memory, size_t length, bool is_write);

@@ -20,9 +20,7 @@ sbintime_t sbinuptime(void)
 
 void binuptime(struct bintime *now)
 {
-	sbintime_t time = sbinuptime();
-
-	*now = (struct bintime){ time / SBT_1S, (uint64_t)time << 32 };
+	*now = sbttobt(sbinuptime());
 }
 
 void nanouptime(struct timespec *now)

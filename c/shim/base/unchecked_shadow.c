@@ -79,6 +79,13 @@ void nb_checks_end(void)
 	mark_globals(false);
 }
 
+void nb_checks_unwind(void *innermost, void *outermost)
+{
+	int8_t *first = shadow_of((uintptr_t)innermost);
+
+	fill(first, shadow_of((uintptr_t)outermost) - first, 0);
+}
+
 static __noinline __dead2 void fault(uintptr_t address, bool is_write)
 {
 	const char *did = is_write ? "written" : "read";
@@ -143,7 +150,7 @@ SET_SHADOW(f8)
 
 /* `nb_checks_end` has done this one's work. */
 void __asan_unregister_globals(const struct global *first, size_t count) { }
-/* A call that does not return ends the stack. */
+/* A call that does not return ends the stack, or is kthread_exit. */
 void __asan_handle_no_return(void) { }
 
 struct bounds {
@@ -168,5 +175,6 @@ void __ubsan_handle_out_of_bounds(const struct bounds *site, uintptr_t index)
 
 void nb_checks_start(void) { }
 void nb_checks_end(void) { }
+void nb_checks_unwind(void *innermost, void *outermost) { }
 
 #endif
