@@ -36,13 +36,14 @@ const SOURCES: [&str; 20] = [
 ];
 
 /// The sources that the binary carries: what a user's driver builds against, and what findings cite.
-const CARRIED: [&str; 10] = [
+const CARRIED: [&str; 11] = [
     "Cargo.lock",
     "Cargo.toml",
     "abi",
     "c",
     "chips/regs",
     "drivers",
+    "harness/scaffold-c",
     "iflib",
     "kpi",
     "net",

@@ -49,6 +49,7 @@ impl Ring {
             return Err(Errno::ENOMEM);
         }
         let ring = Self::place(tag, kind, name, size as usize)?;
+        ring.memory.pages.limit(ring.size);
         ring.domain.rings.lock().expect_syncs(ring.memory.iova());
         Ok(ring)
     }

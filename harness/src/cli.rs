@@ -35,7 +35,7 @@ enum Command {
     /// Run drivers through scenarios, and judge them
     #[command(after_help = EXIT_STATUS, allow_negative_numbers = true)]
     Run(Box<Run>),
-    /// Start a driver's crate: a small working driver, with workflows for GitHub and GitLab
+    /// Start a driver: a small working one in Rust or C, with workflows for GitHub and GitLab
     New(commands::new::Options),
     /// Build both twins of a driver's source folder
     Build(commands::build::Options),

@@ -16,6 +16,7 @@ use parking_lot::Mutex;
 
 use crate::DIAG;
 use crate::malloc::MallocType;
+use crate::shadow::{self, Mark};
 use crate::{Errno, fail_point};
 
 /// The size of a page.
@@ -186,6 +187,12 @@ impl Pages {
         self.len
     }
 
+    /// Has the [`shadow`] forbid all but the first `len` bytes.
+    pub fn limit(&self, len: usize) {
+        let start = self.start().addr().get();
+        shadow::forbid(start + len..start + self.len, Mark::Redzone);
+    }
+
     /// Fills the first `len` bytes with zeros.
     pub fn zero(&self, len: usize) {
         assert!(len <= self.len);
@@ -197,6 +204,8 @@ impl Pages {
 impl Drop for Pages {
     fn drop(&mut self) {
         self.kind.refund_pages(self.start());
+        let start = self.start().addr().get();
+        shadow::allow(start..start + self.len);
         let mut space = SPACE.lock();
         if self.guard > 0 {
             protect(self.offset, self.len, libc::PROT_NONE);

@@ -12,7 +12,8 @@ use std::{io, ptr};
 
 use abi::kern::SHADOW_OFFSET;
 
-use crate::{Backtrace, DIAG, Violation, malloc};
+use crate::malloc::{self, Found};
+use crate::{Backtrace, DIAG, Violation};
 
 const GRANULE: usize = 8;
 
@@ -77,16 +78,32 @@ pub(crate) fn allow(memory: Range<usize>) {
     fill(memory.start / GRANULE * GRANULE..memory.end, 0);
 }
 
+fn is_allowed(address: usize) -> bool {
+    let value = usize::from(value_at(address));
+    value == 0 || (address % GRANULE + 1..GRANULE).contains(&value)
+}
+
+fn value_at(address: usize) -> u8 {
+    // SAFETY: it is mapped.
+    MAPPED.get().map_or(0, |()| unsafe { *entry(address) })
+}
+
+/// Pages are recorded whole, and only the shadow knows how much of them was asked for.
+fn as_asked_for(mut found: Found) -> Found {
+    let end = found.memory.clone().rfind(|&at| is_allowed(at)).map(|last| last + 1);
+    if let Some(end) = end.filter(|&end| end < found.memory.end) {
+        found.memory.end = end;
+        found.what = format!("the {} bytes in use of {}", found.memory.len(), found.what);
+    }
+    found
+}
+
 /// Says what the caller has done by using a forbidden byte in or around an allocation.
 pub fn explain(address: usize, is_write: bool) -> Violation {
     let access = Backtrace::capture();
-    let freed = malloc::locate(address).filter(|found| found.freed.is_some());
-    // SAFETY: it is mapped.
-    let is_freed = MAPPED.get().is_some() && unsafe { *entry(address) } == Mark::Freed as u8;
-    let found = if is_freed {
-        freed
-    } else {
-        malloc::nearest_live(address)
+    let found = match value_at(address) == Mark::Freed as u8 {
+        true => malloc::locate(address),
+        false => malloc::nearest_live(address).map(as_asked_for),
     };
     match found {
         Some(found) => found.misused(address, is_write, access),

@@ -133,6 +133,10 @@ typedef const struct if_shared_ctx {
 	int isc_nrxqs, isc_nfl, isc_nrxd_min[8], isc_nrxd_default[8], isc_nrxd_max[8];
 	bus_size_t isc_rx_maxsize, isc_rx_maxsegsize;
 	int isc_rx_nsegments;
+
+	/* Unused, but an initialiser for FreeBSD 13 may name them. */
+	int __spare0__;
+	const char *isc_name;
 } *if_shared_ctx_t;
 
 #define IFLIB_HAS_RXCQ 0x000001

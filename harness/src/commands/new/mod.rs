@@ -35,10 +35,24 @@ const FILES: &[(&str, &str)] = &[
     template!("src/tx.rs"),
     template!("tests/own.rs"),
     template!("tests/suite.rs"),
-    template!(".github/workflows/nicbench.yml", "github.yml"),
     template!(".gitignore", "gitignore"),
+];
+
+/// The same for a driver in C, but for its sources.
+const C_FILES: &[(&str, &str)] = &[
+    template!("README.md", "../scaffold-c/README.md"),
+    template!("nicbench-driver.toml", "../scaffold-c/manifest.toml"),
+    template!(".gitignore", "../scaffold-c/gitignore"),
+];
+
+const WORKFLOWS: &[(&str, &str)] = &[
+    template!(".github/workflows/nicbench.yml", "github.yml"),
     template!(".gitlab-ci.yml", "gitlab.yml"),
 ];
+
+/// Each folder in it is a whole driver, which can be built where it lies.
+const C_SCAFFOLDS: &str = "harness/scaffold-c";
+const C_NAME: &str = "sample";
 
 /// Crates that a driver uses, and words that cannot stand for a crate.
 const TAKEN_BY_RUST: [&str; 11] = [
@@ -50,6 +64,26 @@ pub struct Options {
     /// The folder to make. Its last part is the driver's name
     #[arg(value_name = "NAME")]
     folder: PathBuf,
+    /// Write it in C, on FreeBSD's iflib
+    #[arg(long)]
+    c: bool,
+    /// Without iflib: it owns its rings, and calls bus_dma and ifnet itself
+    #[arg(long, requires = "c")]
+    classic: bool,
+}
+
+impl Options {
+    fn files(&self, embedded: Embedded) -> Vec<(&'static str, String)> {
+        let fixed = if self.c { C_FILES } else { FILES }.iter().chain(WORKFLOWS);
+        let kind = if self.classic { "classic" } else { "iflib" };
+        let folder = format!("{C_SCAFFOLDS}/{kind}/");
+        let source = |&(path, text): &(&'static str, &[u8])| {
+            let file = path.strip_prefix(&folder).filter(|_| self.c)?;
+            Some((file, String::from_utf8_lossy(text).replace(C_NAME, "@NAME@")))
+        };
+        let fixed = fixed.map(|&(file, text)| (file, text.to_owned()));
+        fixed.chain(embedded.sources.iter().filter_map(source)).collect()
+    }
 }
 
 pub fn new(options: &Options, embedded: Embedded) -> Result<Status> {
@@ -58,7 +92,7 @@ pub fn new(options: &Options, embedded: Embedded) -> Result<Status> {
     let refuse = |cause: io::Error| Error::Usage(format!("cannot make {shown:?}: {cause}"));
     let absolute = std::path::absolute(folder).map_err(refuse)?;
     let name = absolute.file_name().unwrap_or_default().to_string_lossy();
-    check_name(&name)?;
+    check_name(&name, options.c)?;
     if !is_vacant(folder).map_err(refuse)? {
         return Err(Error::Usage(format!(
             "{shown} is not empty; choose another name"
@@ -67,7 +101,7 @@ pub fn new(options: &Options, embedded: Embedded) -> Result<Status> {
 
     let origin = Origin::of_this_program();
     let Origin { git, commit } = origin.clone().unwrap_or_default();
-    for (file, template) in FILES {
+    for (file, template) in options.files(embedded) {
         let contents = template
             .replace("@NAME@", &name)
             .replace("@RUST@", env!("CARGO_PKG_RUST_VERSION"))
@@ -75,7 +109,9 @@ pub fn new(options: &Options, embedded: Embedded) -> Result<Status> {
             .replace("@GIT@", &git);
         kit::write(&folder.join(file), contents.as_bytes()).map_err(refuse)?;
     }
-    kit::unpack(&absolute.join(kit::FOLDER), embedded)?;
+    if !options.c {
+        kit::unpack(&absolute.join(kit::FOLDER), embedded)?;
+    }
 
     // A bare name could be that of a shipped driver.
     let argument = match shown.contains('/') || shown == "." {
@@ -91,12 +127,14 @@ pub fn new(options: &Options, embedded: Embedded) -> Result<Status> {
     Ok(Status::Passed)
 }
 
-fn check_name(name: &str) -> Result<()> {
+fn check_name(name: &str, is_c: bool) -> Result<()> {
     let why = if !is_plain_name(name) || !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
         format!("use up to {MAX_NAME} letters, digits, `_` and `-`, with a letter first")
     } else if RESERVED_NAMES.contains(&name) {
         "the stack has a malloc type of that name; choose another".into()
-    } else if TAKEN_BY_RUST.contains(&name) {
+    } else if is_c && name.contains('-') {
+        "in C it is part of identifiers; use `_` for `-`".into()
+    } else if !is_c && TAKEN_BY_RUST.contains(&name) {
         "a driver's code needs that name for something else; choose another".into()
     } else {
         return Ok(());

@@ -141,7 +141,8 @@ impl Compiler {
         let name = source.file_name().unwrap_or_default().to_string_lossy();
         let mut flags = self.flags(build, !name.starts_with(UNCHECKED), freebsd, kit);
         flags.extend(kit_includes(kit));
-        flags.push(include(&kit.top.join("shim")));
+        // Nobody looks at its variables, and it builds faster without them.
+        flags.extend([include(&kit.top.join("shim")), "-g1".into()]);
         flags
     }
 

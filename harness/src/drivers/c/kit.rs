@@ -7,7 +7,7 @@ use std::{env, io};
 
 use super::compiler::Compiler;
 use super::key;
-use super::manifest::files_in;
+use super::manifest::files_below;
 use crate::Embedded;
 use crate::drivers::kit::write;
 use crate::error::{Result, cannot};
@@ -96,13 +96,4 @@ fn remove_unused(kits: &Path) {
             let _ = fs::remove_dir_all(kit.path());
         }
     }
-}
-
-fn files_below(folder: &Path, extension: &str) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let folders = entries.map(|it| it.path()).filter(|it| it.is_dir());
-    let mut files = Vec::from_iter(folders.flat_map(|it| files_below(&it, extension)));
-    files.extend(files_in(folder, extension));
-    files.sort();
-    files
 }

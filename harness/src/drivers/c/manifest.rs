@@ -17,6 +17,11 @@ const MAX_SOURCES: usize = 900;
 /// Every io-sock driver includes it.
 const IO_SOCK_HEADER: &str = "qnx/qnx_modload.h";
 
+/// A chip's driver may have a file for each of these, beside that for PCI.
+const OTHER_BUSES: [&str; 10] = [
+    "acpi", "dma", "isa", "lebuffer", "nexus", "ofwbus", "pccard", "sbus", "simplebus", "uhub",
+];
+
 /// The file, as it is written.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -90,9 +95,8 @@ impl Manifest {
             return Err(format!("`defines` has {odd:?}; write NAME or NAME=VALUE"));
         }
         let headers = include.iter().flat_map(|it| files_in(it, "h"));
-        let is_io_sock = sources.iter().cloned().chain(headers).any(|file| {
-            String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).contains(IO_SOCK_HEADER)
-        });
+        let mut files = sources.iter().cloned().chain(headers);
+        let is_io_sock = files.any(|file| text_of(&file).contains(IO_SOCK_HEADER));
         let freebsd = written.freebsd.unwrap_or(if is_io_sock { 13 } else { 14 });
         if !(13..=14).contains(&freebsd) {
             return Err(format!("`freebsd` cannot be {freebsd}; use 13 or 14"));
@@ -134,7 +138,7 @@ impl Written {
         };
         let named = match &self.sources {
             Some(patterns) => expand("sources", patterns)?,
-            None => files_in(folder, "c"),
+            None => default_sources(folder),
         };
         let (excluded, mut sources) = (expand("exclude", &self.exclude)?, Vec::new());
         for file in named.into_iter().filter(|it| !excluded.contains(it)) {
@@ -148,6 +152,27 @@ impl Written {
             )),
         }
     }
+}
+
+/// A folder's own C files, or else all below its `src`, less those that attach to no bus of ours.
+pub fn default_sources(folder: &Path) -> Vec<PathBuf> {
+    let mut files = files_in(folder, "c");
+    if files.is_empty() {
+        files = files_below(&folder.join("src"), "c");
+    }
+    let is_foreign = |file: &PathBuf| {
+        let text = text_of(file);
+        let uses = text.split("DRIVER_MODULE").skip(1);
+        let buses = Vec::from_iter(uses.filter_map(|it| Some(it.split(',').nth(1)?.trim())));
+        !buses.contains(&"pci") && buses.iter().any(|bus| OTHER_BUSES.contains(bus))
+    };
+    // If nothing else is there, what it lacks should be said.
+    let (foreign, ours): (Vec<_>, Vec<_>) = files.into_iter().partition(is_foreign);
+    if ours.is_empty() { foreign } else { ours }
+}
+
+fn text_of(file: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into()
 }
 
 fn is_definition(text: &str) -> bool {
@@ -170,6 +195,16 @@ pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let shown = entries.filter(|it| !it.file_name().as_encoded_bytes().starts_with(b"."));
     let is_wanted = |it: &PathBuf| it.extension() == Some(extension.as_ref()) && it.is_file();
     let mut files = Vec::from_iter(shown.map(|it| it.path()).filter(is_wanted));
+    files.sort();
+    files
+}
+
+/// The same, with those of its folders. Links to folders are not followed.
+pub fn files_below(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let folders = entries.filter(|it| it.file_type().is_ok_and(|it| it.is_dir()));
+    let mut files = Vec::from_iter(folders.flat_map(|it| files_below(&it.path(), extension)));
+    files.extend(files_in(folder, extension));
     files.sort();
     files
 }

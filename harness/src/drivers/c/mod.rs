@@ -35,7 +35,7 @@ const WORK: &str = "target/nicbench/c";
 /// Whether a folder holds a driver in C.
 pub fn is_driver(folder: &Path) -> bool {
     folder.join(manifest::FILE).exists()
-        || !folder.join("Cargo.toml").exists() && !manifest::files_in(folder, "c").is_empty()
+        || !folder.join("Cargo.toml").exists() && !manifest::default_sources(folder).is_empty()
 }
 
 /// The folders outside its own that a driver's manifest names, as far as that can be read.

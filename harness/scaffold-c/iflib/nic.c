@@ -263,7 +263,7 @@ static device_method_t nic_iflib_methods[] = {
 	DEVMETHOD_END
 };
 
-static driver_t nic_iflib_driver = { "@NAME@", nic_iflib_methods, sizeof(struct nic) };
+static driver_t nic_iflib_driver = { "sample", nic_iflib_methods, sizeof(struct nic) };
 
 /* nicbench runs the driver on each target that has one of these ids. */
 static pci_vendor_info_t nic_devices[] = {
@@ -307,7 +307,7 @@ static device_method_t nic_methods[] = {
 	DEVMETHOD_END
 };
 
-static driver_t nic_driver = { "@NAME@", nic_methods, sizeof(struct nic) };
+static driver_t nic_driver = { "sample", nic_methods, sizeof(struct nic) };
 
 DRIVER_MODULE(nic, pci, nic_driver, NULL, NULL);
 MODULE_DEPEND(nic, iflib, 1, 1, 1);
