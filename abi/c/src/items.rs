@@ -18,8 +18,8 @@ pub type Name = (String, String);
 
 pub enum Item {
     Record(Vec<(String, Type)>),
-    /// With its constants.
-    Scalar(Type, Vec<(String, Expr)>),
+    /// With its constants, and what Rust writes after one to get its number.
+    Scalar(Type, Vec<(String, Expr)>, &'static str),
     Alias(Type),
     Constant(Expr),
 }
@@ -52,7 +52,7 @@ fn add(items: &mut Items, module: &str, item: syn::Item) -> Result<()> {
     match item {
         syn::Item::Struct(it) if it.attrs.iter().any(|it| it.path().is_ident("repr")) => {
             let item = match it.fields {
-                Fields::Unnamed(inner) => Item::Scalar(inner.unnamed[0].ty.clone(), Vec::new()),
+                Fields::Unnamed(inner) => Item::Scalar(inner.unnamed[0].ty.clone(), Vec::new(), ".0"),
                 fields => {
                     let named = |it: syn::Field| Some((it.ident?.to_string(), it.ty));
                     Item::Record(fields.into_iter().filter_map(named).collect())
@@ -67,7 +67,7 @@ fn add(items: &mut Items, module: &str, item: syn::Item) -> Result<()> {
         syn::Item::Impl(it) => {
             if let Type::Path(owner) = &*it.self_ty
                 && let Some(owner) = owner.path.get_ident()
-                && let Some(Item::Scalar(_, constants)) = items.get_mut(&name(owner))
+                && let Some(Item::Scalar(_, constants, _)) = items.get_mut(&name(owner))
             {
                 constants.extend(it.items.into_iter().filter_map(|item| match item {
                     ImplItem::Const(it) => Some((it.ident.to_string(), it.expr)),
@@ -106,7 +106,7 @@ fn flag_sets(input: ParseStream) -> syn::Result<Vec<(Ident, Item)>> {
             flags.push((flag, body.parse()?));
             body.parse::<Token![;]>()?;
         }
-        sets.push((name, Item::Scalar(bits, flags)));
+        sets.push((name, Item::Scalar(bits, flags, ".bits()")));
     }
     Ok(sets)
 }

@@ -101,7 +101,7 @@ impl Writer<'_> {
                 }
                 writeln!(self.header, "\n{spelling} {{\n{body}}};")?;
             }
-            Item::Scalar(kind, _) | Item::Alias(kind) => {
+            Item::Scalar(kind, ..) | Item::Alias(kind) => {
                 let declaration = self.declare(&name.0, kind, &spelling)?;
                 writeln!(self.header, "\ntypedef {declaration};")?;
             }
@@ -110,10 +110,10 @@ impl Writer<'_> {
                 return Ok(spelling);
             }
         }
-        if let Item::Scalar(_, constants) = item {
+        if let Item::Scalar(_, constants, number) = item {
             for (constant, value) in constants {
                 let c = format!("{}_{constant}", c.to_uppercase());
-                let rust = format!("bits_of({rust}::{constant})");
+                let rust = format!("{rust}::{constant}{number}");
                 self.constant(&name.0, &c, &rust, value)?;
             }
         }
