@@ -104,7 +104,7 @@ void nb_trace(u_int class, const char *format, ...)
 /* Formats a message, less any end of line. */
 static struct nb_str message(char text[static MAX_LINE], const char *format, va_list arguments)
 {
-	size_t length = MIN(vsnprintf(text, MAX_LINE, format, arguments), MAX_LINE - 1);
+	size_t length = imin(vsnprintf(text, MAX_LINE, format, arguments), MAX_LINE - 1);
 
 	while (length > 0 && isspace(text[length - 1]))
 		length--;
