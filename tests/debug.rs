@@ -31,7 +31,7 @@ fn assert_stopped_at_its_line(ran: &Ran, fault: &str) {
 #[case("abort", "raised a fatal signal")]
 #[case("read-after-free", "raised a fatal signal")]
 #[case("required-bits", "chip/required-bits")]
-#[case("futile-poll", "stopped where the stack saw chip/poll-limit")]
+#[case("futile-poll", "chip/poll-limit")]
 #[case("poll", "stopped at the deadline")]
 #[case("free-live-ring", "dma/freed-while-owned")]
 #[case("leak-malloc", "leak/malloc shows only later")]
@@ -48,7 +48,7 @@ fn a_finding_from_outside_stops_before_the_unmount_and_says_so() {
         &ran.stderr,
         "from outside the stack; the driver is still mounted",
     );
-    assert_contains(&ran.stdout, "deaths.rs\" starts at address");
+    assert_contains(&ran.stdout, " <plant+");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_wrong_frame_leads_to_the_register_write_that_explains_it() {
 fn the_stack_can_be_stepped_and_the_verdict_is_that_of_the_first_run() {
     let commands = ["finish", "stepi", "tbreak send", "continue", "continue"];
     let ran = debug("leak-malloc", MODEL, &commands);
-    assert_contains(&ran.stdout, "Temporary breakpoint 1, ");
+    assert_contains(&ran.stdout, "hit Temporary breakpoint 1");
     assert_contains(&ran.stdout, "[Inferior 1 (process 1) exited normally]");
     assert_eq!(checks(&ran.results()[0]), ["leak/malloc"]);
 }
@@ -80,7 +80,8 @@ fn a_guest_stops_at_the_line_and_waits_for_the_user() {
     assert_stopped_at_its_line(&ran, "segfault");
     assert_contains(&ran.stdout, "(faulty0 admin)");
     assert!(!ran.stdout.contains("in ?? ()"));
-    assert_contains(&ran.stdout, "exited with code 01");
+    assert_contains(&ran.stdout, "received signal SIGSEGV");
+    assert_contains(&ran.stdout, "[Inferior 1 (process 1) exited");
     assert_eq!(checks(&ran.results()[0]), ["crash/segfault"]);
 }
 

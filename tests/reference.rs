@@ -5,8 +5,8 @@ use std::path::Path;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// Its functions serve the macros, and are hidden from the reference.
-const HIDDEN: [&str; 2] = ["log.rs", "module.rs"];
+/// These modules serve the macros, and are hidden from the reference.
+const HIDDEN: [&str; 2] = ["log", "module"];
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
@@ -25,7 +25,10 @@ fn public_names(folder: &Path) -> Vec<String> {
         let text = fs::read_to_string(&path).unwrap();
         let macros = text.split("#[macro_export]").skip(1);
         names.extend(macros.flat_map(|rest| words(rest).nth(1)).map(String::from));
-        if HIDDEN.iter().any(|name| path.ends_with(name)) {
+        if HIDDEN
+            .iter()
+            .any(|name| path.file_stem() == Some(name.as_ref()))
+        {
             continue;
         }
         for item in text.split("\npub ").skip(1) {
@@ -49,6 +52,6 @@ fn the_map_of_the_kpi_names_each_public_item() {
     for known in ["kassert", "Callout", "Errno", "try_box"] {
         assert!(names.iter().any(|name| name == known), "{known}");
     }
-    names.retain(|name| !mapped.contains(&name.as_str()));
+    names.retain(|name| !mapped.contains(&name.as_str()) && !HIDDEN.contains(&name.as_str()));
     assert_eq!(names, [""; 0]);
 }

@@ -85,6 +85,9 @@ fn a_twist_is_caught(
     );
     let ran = Ran::new(command.args(options.split_whitespace())).exits(1);
     let result = &ran.results()[0];
-    assert_eq!(checks(result), [check]);
+    // A mask that is never set is cited at each write that was the last to unmask.
+    let mut found = checks(result);
+    found.dedup();
+    assert_eq!(found, [check]);
     assert_contains(text(&result["findings"][0]["message"]), words);
 }

@@ -226,6 +226,8 @@ impl Driver for Faulty {
     // fault: bus-master-left-on
     fn detach(&mut self) {
         ktr!("a planted trace event");
+        // An empty method would share its code, and so its line, with all others that are empty.
+        core::hint::black_box(&self.port);
     }
 }
 
