@@ -25,7 +25,7 @@ take_copy() {
     flock --nonblock 9 || fail "another run is using $work"
     git_dir=$(git rev-parse --absolute-git-dir)
     rm -f "$work/source.index"
-    GIT_INDEX_FILE=$work/source.index git add -- . ':!tests/bugs' ':!ci' ':!*.md'
+    GIT_INDEX_FILE=$work/source.index git add -- . ':!tests/bugs' ':!ci' ':!docs' ':!README.md'
     tree=$(GIT_INDEX_FILE=$work/source.index git write-tree)
     results=$work/results/${tree:0:12}
     mkdir -p "$results"
