@@ -6,6 +6,9 @@ use crate::explain::matches;
 
 type Checks = &'static [&'static str];
 
+/// How many of a cause's effects are spelt out.
+const MAX_EFFECTS: usize = 8;
+
 /// A DMA that the IOMMU refused, or would.
 const REFUSED_DMA: Checks = &[
     "dma/freed-while-owned",
@@ -106,20 +109,37 @@ pub fn roots<T>(all: &[T], explains: impl Fn(&T, &T) -> bool) -> Vec<usize> {
 /// Of violations that were seen together, those that no other explains, each with notes on what
 /// it led to. Their order does not decide, since a guest's DMA faults are learnt of late.
 pub fn fold(violations: Vec<Violation>) -> Vec<(Violation, Vec<String>)> {
-    let roots = roots(&violations, |cause, effect| {
-        explains(&cause.check, &effect.check)
-    });
-    let with_notes = |cause: usize| {
-        let effects = (0..roots.len()).filter(|&it| it != cause && roots[it] == cause);
-        let note = |effect: usize| format!("as a result: {}", violations[effect].message);
-        let mut notes = Vec::from_iter(effects.map(note));
-        notes.dedup();
-        (violations[cause].clone(), notes)
+    // A flood can bring thousands of violations, but only a few checks.
+    let mut firsts: Vec<usize> = Vec::new();
+    let kind_of = |(index, violation): (usize, &Violation)| {
+        let is_alike = |&first: &usize| violations[first].check == violation.check;
+        firsts.iter().position(is_alike).unwrap_or_else(|| {
+            firsts.push(index);
+            firsts.len() - 1
+        })
     };
-    (0..roots.len())
-        .filter(|&it| roots[it] == it)
-        .map(with_notes)
+    let kinds = Vec::from_iter(violations.iter().enumerate().map(kind_of));
+    let roots = roots(&firsts, |&cause, &effect| {
+        explains(&violations[cause].check, &violations[effect].check)
+    });
+    let mut effects = vec![Vec::new(); violations.len()];
+    for (violation, &kind) in violations.iter().zip(&kinds) {
+        if roots[kind] != kind {
+            effects[firsts[roots[kind]]].push(violation.message.clone());
+        }
+    }
+    let all = violations.into_iter().zip(effects).zip(kinds);
+    all.filter(|&(_, kind)| roots[kind] == kind)
+        .map(|((cause, effects), _)| (cause, notes_on(effects)))
         .collect()
+}
+
+fn notes_on(mut effects: Vec<String>) -> Vec<String> {
+    effects.dedup();
+    let more = effects.len().saturating_sub(MAX_EFFECTS);
+    effects.truncate(MAX_EFFECTS);
+    effects.extend((more > 0).then(|| format!("{more} more")));
+    Vec::from_iter(effects.iter().map(|it| format!("as a result: {it}")))
 }
 
 #[cfg(test)]
@@ -136,6 +156,16 @@ mod tests {
                 checks[root]
             );
         }
+    }
+
+    #[test]
+    fn a_flood_of_effects_is_counted() {
+        let effects = (0..50_000).map(|frame| Violation::new("traffic/lost", frame.to_string()));
+        let cause = Violation::new("dma/missing-sync", "no sync");
+        let [(_, notes)] = &fold(effects.chain([cause]).collect())[..] else {
+            panic!("there is one cause");
+        };
+        assert_eq!(notes[7..], ["as a result: 7", "as a result: 49992 more"]);
     }
 
     #[test]
