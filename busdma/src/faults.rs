@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use kern::{Backtrace, Violation};
+use kern::{Backtrace, Origin, Violation};
 
 use crate::Domain;
 
@@ -21,6 +21,10 @@ pub struct Methods {
     pub encap: Backtrace,
     /// It gives the device buffers to write.
     pub refill: Backtrace,
+    /// It tells that the device has read a buffer.
+    pub completed: Backtrace,
+    /// It tells that the device has written a buffer.
+    pub receive: Backtrace,
     /// It ends all DMA.
     pub stop: Backtrace,
 }
@@ -104,6 +108,9 @@ impl Domain {
         // Zeros are in every ring.
         let found = rings.find_address(start).filter(|_| start != 0);
         if let Some((ring, offset)) = found {
+            if let Some(write) = write.filter(|_| is_unloaded) {
+                violation = self.cite_release(violation, write);
+            }
             violation =
                 violation.note(format!("byte {offset} of {} holds that address", ring.name));
             if let Some(writer) = ring.writer_of(ring.iova + offset as u64) {
@@ -124,6 +131,23 @@ impl Domain {
             Some(write) if write || is_known => self.cite_lender(violation, write),
             _ => violation,
         }
+    }
+
+    /// A framework unloads a buffer on its driver's word, so that comes before the framework's lines.
+    fn cite_release(&self, mut violation: Violation, device_writes: bool) -> Violation {
+        let is_drivers =
+            |origin: &Origin| matches!(origin, Origin::Calls(it) if it.involves_module());
+        if let Some(methods) = *self.methods.lock()
+            && !violation.places.iter().any(|(_, it)| is_drivers(it))
+        {
+            let method = match device_writes {
+                true => methods.receive,
+                false => methods.completed,
+            };
+            let label = "this method said that the chip was done with it";
+            violation.places.insert(0, (label, method.into()));
+        }
+        violation
     }
 
     pub(crate) fn cite_lender(&self, violation: Violation, device_writes: bool) -> Violation {

@@ -75,12 +75,12 @@ pub struct Interface {
 impl Interface {
     /// Attaches a driver. The log says why, if that fails. A bad tunable gives EINVAL.
     pub fn attach(to: &Attachment<'_>) -> Result<Self, Errno> {
-        let [encap, refill, stop] =
-            [Method::TX_ENCAP, Method::RX_REFILL, Method::STOP].map(|it| to.methods.locate(it));
         to.domain.cite(busdma::Methods {
-            encap,
-            refill,
-            stop,
+            encap: to.methods.locate(Method::TX_ENCAP),
+            refill: to.methods.locate(Method::RX_REFILL),
+            completed: to.methods.locate(Method::TX_COMPLETED),
+            receive: to.methods.locate(Method::RX_RECEIVE),
+            stop: to.methods.locate(Method::STOP),
         });
         let (driver, config) =
             Driver::attach(to.methods, to.port, to.domain.clone(), to.watcher.clone())?;

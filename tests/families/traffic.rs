@@ -214,6 +214,8 @@ fn a_twist_is_caught(
 
 #[rstest]
 #[case("grows-with-frames", "traffic")]
+#[case("grows-with-ticks", "idle")]
+#[case("grows-with-flaps", "flaps")]
 #[case("grows-with-joins", "join and leave")]
 #[case("grows-with-starts", "down and up")]
 #[case("grows-with-mtu", "MTU")]

@@ -265,3 +265,19 @@ fn a_finding_reads_like_a_compilers_error() {
     assert_contains(&ran.stdout, "   = reproduce: nicbench run ");
     assert_contains(&ran.stdout, "0 passed, 1 failed");
 }
+
+#[rstest]
+#[case("early-completed", "dma/iommu-fault")]
+#[case("stale-status", "ring/descriptor")]
+fn a_broken_data_path_is_one_finding_over_builds_and_scenarios(
+    #[case] fault: &str,
+    #[case] check: &str,
+) {
+    let scenarios = "--scenario cycles --scenario fault/attach --scenario fault/up";
+    let ran = faulty::run(fault, &format!("--on model:82540 {scenarios}")).exits(1);
+    let [_, finding] = ran.stdout.split("error[").collect::<Vec<_>>()[..] else {
+        panic!("there is one cause");
+    };
+    assert!(finding.starts_with(check));
+    assert_contains(finding, &format!("--> {}", faulty::site(fault)));
+}

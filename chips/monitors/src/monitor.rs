@@ -157,6 +157,7 @@ impl Monitor {
         if register.row.role == Role::Ring(Direction::Tx, Part::Head) {
             self.rings.head_was_read(queue_of_head(register));
         }
+        state.reads_rx_head |= register.row.role == Role::Ring(Direction::Rx, Part::Head);
     }
 
     /// Comes before a write of 32 bits to the I/O BAR, through which any register can be reached.

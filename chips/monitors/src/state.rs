@@ -46,6 +46,9 @@ pub trait Rules: Send {
     /// The most that the chip writes to a buffer, if descriptors hold one each.
     fn rx_buffer_size(&self, shadow: &Shadow, queue: usize) -> Option<u32>;
 
+    /// Whether the chip writes a frame's length before its status in a descriptor, not after it.
+    fn has_legacy_rx(&self, shadow: &Shadow, queue: usize) -> bool;
+
     /// Judges a TX descriptor, and gives the length of its buffer if it has one.
     fn lint(&mut self, seen: &mut Seen<'_>, descriptor: &Descriptor) -> Option<u32>;
 
@@ -101,6 +104,8 @@ pub struct State {
     pub read_ones: bool,
     /// The chip has stopped answering since its last reset, so its state is anyone's guess.
     pub is_lost: bool,
+    /// The driver has read an RX head, and so may not need what descriptors say.
+    pub reads_rx_head: bool,
     /// Settings have changed that [`Rules::audit`] has yet to see.
     pub needs_audit: bool,
     pub reported: BTreeSet<(&'static str, &'static str, Severity)>,
@@ -115,6 +120,7 @@ impl State {
             is_master: false,
             read_ones: false,
             is_lost: false,
+            reads_rx_head: false,
             needs_audit: false,
             reported: BTreeSet::new(),
         }

@@ -64,7 +64,10 @@ const LEADS_TO: &[(Checks, &[Checks])] = &[
     (STUCK_QUEUE, &[WRONG_FRAMES]),
     (SPOILT_BUFFERS, &[WRONG_FRAMES]),
     (&["lro/changed"], &[&["traffic/corrupt"]]),
-    (REFUSED_DMA, &[WRONG_FRAMES, STUCK_QUEUE]),
+    (
+        REFUSED_DMA,
+        &[WRONG_FRAMES, STUCK_QUEUE, &["dma/missing-sync"]],
+    ),
     (BAD_DESCRIPTORS, &[WRONG_FRAMES, STUCK_QUEUE, REFUSED_DMA]),
     (
         &["chip/init-order"],
@@ -93,6 +96,19 @@ pub fn explains(cause: &str, effect: &str) -> bool {
     LEADS_TO.iter().any(|(causes, effects)| {
         is_among(cause, causes) && effects.iter().any(|it| is_among(effect, it))
     })
+}
+
+/// Whether an interface that breaks one check's rule with no fault injected must fail another's proof
+/// that it works after a fault.
+pub fn spoils_proof(cause: &str, effect: &str) -> bool {
+    const PROOFS: Checks = &[
+        "fault/no-recovery",
+        "fault/retry",
+        "fault/setting-lost",
+        "fault/unreported",
+    ];
+    let is_symptom = ["traffic", "link"].iter().any(|it| matches(it, cause));
+    PROOFS.contains(&effect) && (is_symptom || explains(cause, "traffic/lost"))
 }
 
 /// For each of some things, the one that it comes of in the end, which may be itself.

@@ -75,7 +75,7 @@ pub fn explain<Site: PartialEq>(
         let lost = group[1..]
             .iter()
             .map(|holding| format!("lost with it: {}", describe(holding)));
-        let hint = (site.is_none() && group.iter().any(|holding| holding.name == "ifnet"))
+        let hint = (site.is_none() && group[0].name == "ifnet")
             .then(|| "a Port, or a clone of one, that is never dropped keeps its ifnet".to_owned());
         let mut leak = violation(&group[0]);
         if hint.is_some() {

@@ -7,7 +7,7 @@ use control::Build;
 use super::summary::{distinct, grouped, list};
 use super::text::{Level, cause, evidence, one_line, render_evidence, render_notes, subject};
 use super::{Finding, Report, TestResult};
-use crate::checks::causes::{explains, roots};
+use crate::checks::causes::{explains, roots, spoils_proof};
 
 /// A finding in one result.
 #[derive(Clone, Copy)]
@@ -16,6 +16,14 @@ pub struct Sighting<'r> {
     pub result: &'r TestResult,
     /// The user's, if it is allowed.
     pub reason: Option<&'r String>,
+    /// Its result's place in the report.
+    rank: usize,
+}
+
+impl Sighting<'_> {
+    fn is_diag(&self) -> bool {
+        self.result.build == Build::Diag
+    }
 }
 
 /// A finding with each result that has it, and the same for each finding that follows from it.
@@ -51,12 +59,13 @@ pub fn render_result(result: &TestResult) -> String {
 pub fn causes(results: &[TestResult]) -> Vec<Cause<'_>> {
     let levels = [Level::Error, Level::Warning, Level::Allowed, Level::Known];
     let mut levels = levels.map(|it| (it, Vec::new()));
-    for result in results {
+    for (rank, result) in results.iter().enumerate() {
         let [(_, errors), (_, warnings), (_, allowed), (_, known)] = &mut levels;
         let seen = |finding, reason| Sighting {
             finding,
             result,
             reason,
+            rank,
         };
         errors.extend(result.findings.iter().map(|it| seen(it, None)));
         warnings.extend(result.warnings.iter().map(|it| seen(it, None)));
@@ -77,7 +86,7 @@ fn causes_at(level: Level, all: Vec<Sighting<'_>>) -> Vec<Cause<'_>> {
     });
     let mut groups = Vec::from_iter(grouped(keyed).into_iter().map(|(_, seen)| seen));
     // Diag names a cause where standard may show only its symptom.
-    groups.sort_by_key(|seen| seen.iter().all(|it| it.result.build == Build::Standard));
+    groups.sort_by_key(|seen| seen.iter().map(|it| (!it.is_diag(), it.rank)).min());
     let roots = roots(&groups, |cause, effect| leads_to(cause, effect));
     let gather = |cause: usize| {
         let effects = (0..roots.len()).filter(|&it| it != cause && roots[it] == cause);
@@ -91,16 +100,25 @@ fn causes_at(level: Level, all: Vec<Sighting<'_>>) -> Vec<Cause<'_>> {
     causes.map(gather).collect()
 }
 
-/// One finding explains another only if it was seen in each scenario that showed the other.
+/// One finding explains another only if it was seen in each scenario that showed the other, or in
+/// `cycles` where the other is about recovery.
 fn leads_to(cause: &[Sighting<'_>], effect: &[Sighting<'_>]) -> bool {
-    fn job<'r>(seen: &Sighting<'r>) -> [&'r String; 3] {
-        let result = seen.result;
-        [&result.driver, &result.target, &result.scenario]
-    }
-    explains(&cause[0].finding.check, &effect[0].finding.check)
-        && effect
-            .iter()
-            .all(|seen| cause.iter().any(|it| job(it) == job(seen)))
+    let is_beside_each = |scenario: Option<&str>| {
+        effect.iter().all(|Sighting { result, .. }| {
+            let scenario = scenario.unwrap_or(&result.scenario);
+            cause.iter().any(|Sighting { result: it, .. }| {
+                (&it.driver, &it.target) == (&result.driver, &result.target)
+                    && it.scenario == scenario
+            })
+        })
+    };
+    let [first, then] = [cause, effect].map(|seen| &seen[0].finding.check);
+    // Diag knows lines where standard knows only methods.
+    let is_sharper = first == then
+        && cause.iter().all(Sighting::is_diag)
+        && !effect.iter().any(Sighting::is_diag);
+    (is_sharper || explains(first, then)) && is_beside_each(None)
+        || spoils_proof(first, then) && is_beside_each(Some("cycles"))
 }
 
 /// One finding, with each result that has it.
@@ -109,6 +127,7 @@ fn render_one(level: Level, seen: &[Sighting<'_>], effects: &[Sighting<'_>]) -> 
         finding,
         result,
         reason,
+        ..
     } = seen[0];
     let subjects = distinct(seen.iter().map(|it| subject(it.result)));
     let scenarios = distinct(seen.iter().map(|it| it.result.scenario.clone()));

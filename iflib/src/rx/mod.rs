@@ -144,7 +144,7 @@ impl RxQueue {
     }
 
     /// Takes the oldest buffer out of the ring.
-    #[cfg_attr(feature = "diag", track_caller)]
+    #[track_caller]
     fn take(&mut self, sync: bool) -> Cluster {
         let slot = &mut self.slots[self.consumer];
         if sync {

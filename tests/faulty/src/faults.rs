@@ -110,4 +110,6 @@ faults! {
     RequiredBits = "required-bits",
     KeepSemaphore = "keep-semaphore",
     FutilePoll = "futile-poll",
+    EarlyCompleted = "early-completed",
+    StaleStatus = "stale-status",
 }

@@ -84,8 +84,11 @@ impl TxQueue for Tx {
         }
     }
 
-    // fault: wrong-completed
+    // fault: wrong-completed, early-completed
     fn completed(&mut self, ring: &TxRing, slot: usize, in_flight: usize) -> usize {
+        if planted(Fault::EarlyCompleted) {
+            return in_flight;
+        }
         let is_done = |slot: &usize| ring.read(slot % ring.slots()).upper & txd::STAT_DD != 0;
         let done = (slot..slot + in_flight).take_while(is_done).count();
         ring.read_barrier();
@@ -118,6 +121,12 @@ impl RxQueue for Rx {
     type Descriptor = [u32; 4];
 
     fn refill(&mut self, ring: &RxRing, slot: usize, address: u64) {
+        if planted(Fault::StaleStatus) {
+            let [_, _, length, status] = ring.read(slot);
+            let words = [address as u32, (address >> 32) as u32, length, status];
+            // fault: stale-status
+            return ring.write(slot, words);
+        }
         ring.write(slot, [address as u32, (address >> 32) as u32, 0, 0]);
         if planted(Fault::WildRefill) && self.received > 0 {
             // fault: wild-refill

@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicPtr, AtomicUsize};
 
 use kpi::Bar;
 use kpi::iflib::{RxPacket, Settings};
-use kpi::net::{Capabilities, Filters};
+use kpi::net::{Capabilities, Filters, Link};
 
 use crate::driver::RxDescriptors;
 use crate::{Twist, Twists};
@@ -19,6 +19,8 @@ pub const ALL: Twists = &[
     ("grows-with-toggles", &Hoards(When::LroOff, usize::MAX)),
     ("grows-with-joins", &Hoards(When::Join, usize::MAX)),
     ("grows-with-resumes", &Hoards(When::Resume, usize::MAX)),
+    ("grows-with-ticks", &Hoards(When::Tick, usize::MAX)),
+    ("grows-with-flaps", &Hoards(When::NoLink, usize::MAX)),
     ("bounded-cache", &Hoards(When::Join, 200)),
 ];
 
@@ -30,6 +32,8 @@ enum When {
     LroOff,
     Join,
     Resume,
+    Tick,
+    NoLink,
 }
 
 /// Keeps a record each time, up to a number.
@@ -64,6 +68,14 @@ impl Twist for Hoards {
 
     fn after_filters(&self, _: &Bar, filters: &Filters<'_>) {
         self.on(When::Join, !filters.multicast.is_empty());
+    }
+
+    fn tick(&self, _: &Bar) {
+        self.on(When::Tick, true);
+    }
+
+    fn link(&self, link: &mut Link) {
+        self.on(When::NoLink, !link.is_up());
     }
 
     fn after_resume(&self, _: &Bar) {

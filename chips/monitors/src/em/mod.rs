@@ -173,6 +173,10 @@ impl Rules for Em {
         })
     }
 
+    fn has_legacy_rx(&self, shadow: &Shadow, _: usize) -> bool {
+        !(self.is_82574 && shadow.has(RFCTL, rfctl::EXTEN))
+    }
+
     fn rx_buffer_size(&self, shadow: &Shadow, _: usize) -> Option<u32> {
         let control = shadow.value(RCTL);
         let shift = (control & rctl::SZ_MASK) >> rctl::SZ_MASK.trailing_zeros();

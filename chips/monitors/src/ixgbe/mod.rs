@@ -173,6 +173,10 @@ impl Rules for I82599 {
         ((direction, part) != (Direction::Rx, Part::Head)).then_some(Severity::Error)
     }
 
+    fn has_legacy_rx(&self, shadow: &Shadow, queue: usize) -> bool {
+        shadow.value(srrctl(queue)) & srrctl::DESCTYPE_MASK == 0
+    }
+
     fn rx_buffer_size(&self, shadow: &Shadow, queue: usize) -> Option<u32> {
         let control = shadow.known(srrctl(queue))?;
         let size = (control & srrctl::BSIZEPKT_MASK) << srrctl::BSIZEPKT_SHIFT;

@@ -1,9 +1,9 @@
 //! What a tail hands over.
 
-use regs::em::TxDescriptor;
+use regs::em::{TxDescriptor, rxd};
 
 use super::{DESCRIPTOR_SIZE, Queue, Ring, Rings};
-use crate::frames::Descriptor;
+use crate::frames::{DESCRIPTOR, Descriptor};
 use crate::state::{Rules, Seen};
 use crate::table::Part;
 use crate::{Buffer, Direction, Finding, RingInUse};
@@ -107,6 +107,30 @@ fn take(seen: &Seen<'_>, queue: Queue, ring: &mut Ring) {
     });
 }
 
+/// A driver tells a new frame by DD, by its length, or by the head. Linux's ixgbe clears only the
+/// length, and its e1000 only the status.
+fn check_blank(
+    seen: &mut Seen<'_>,
+    rules: &dyn Rules,
+    (queue, slot, at): (Queue, u32, u64),
+    words: &TxDescriptor,
+) {
+    let (status, len) = match rules.has_legacy_rx(seen.shadow(), queue.index) {
+        true => (words.upper, words.lower as u16),
+        false => (words.lower, words.upper as u16),
+    };
+    if status & rxd::STAT_DD != 0 && len != 0 && !seen.state.reads_rx_head {
+        let message = format!(
+            "the descriptor in slot {slot} of {queue} is handed over with DD set and a length of \
+             {len}, so it looks like a frame before the chip has written one"
+        );
+        let finding = Finding::error(DESCRIPTOR, "DD", message)
+            .at("written here", seen.host.writer_of(at))
+            .at("handed to the chip here", seen.host.site());
+        seen.report(finding);
+    }
+}
+
 fn hand_over(seen: &mut Seen<'_>, rules: &mut dyn Rules, queue: Queue, ring: &mut Ring, tail: u32) {
     let (base, slots) = (queue.base(seen.shadow()), queue.slots(seen.shadow()));
     let register = seen.register(queue.offset(Part::Tail));
@@ -133,6 +157,8 @@ fn hand_over(seen: &mut Seen<'_>, rules: &mut dyn Rules, queue: Queue, ring: &mu
             });
             ring.lap.add(descriptor);
             len = rules.lint(seen, descriptor);
+        } else if rx_len.is_some() {
+            check_blank(seen, rules, (queue, slot, at), &words);
         }
         if let Some(len) = len {
             seen.host.buffer_posted(&Buffer {

@@ -67,3 +67,27 @@ fn the_host_learns_what_the_chip_may_touch(#[values(I82540, I82574, I82599)] chi
     bench.set_master(false);
     assert!(bench.world.rings.borrow().is_empty());
 }
+
+#[rstest]
+#[case::legacy(I82540, [60, 1], None, true)]
+#[case::no_status(I82540, [60, 0], None, false)]
+#[case::advanced(I82599, [1, 60], None, true)]
+#[case::no_length(I82599, [1, 0], None, false)]
+#[case::extended(I82574, [1, 60], Some(W(em::RFCTL, em::rfctl::EXTEN)), true)]
+#[case::the_head_is_read(I82540, [60, 1], Some(R(em::rdh(0), 1)), false)]
+fn an_rx_descriptor_does_not_look_finished(
+    #[case] chip: Chip,
+    #[case] words: [u32; 2],
+    #[case] first: Option<Step>,
+    #[case] is_wrong: bool,
+) {
+    let mut bench = Bench::running(chip);
+    let last = RX_RING + (SLOTS - 1) * 16;
+    (bench.world.memory.borrow_mut()).insert(last.into(), data(words[0], words[1]));
+    let tail = match chip {
+        I82599 => ixgbe::rdt(0),
+        _ => em::rdt(0),
+    };
+    let found = is_wrong.then_some("ring/descriptor DD");
+    (bench.run(first.as_slice()).run(&[W(tail, 0)])).finds(found.as_slice());
+}

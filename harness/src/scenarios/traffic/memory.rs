@@ -1,4 +1,6 @@
-//! Each operation that a user can repeat within one mount.
+//! Each operation that a user, the link or the clock can repeat within one mount.
+
+use std::time::Duration;
 
 use control::port::{Capabilities, Filters, Settings};
 
@@ -45,6 +47,23 @@ pub fn run(trial: &mut Trial<'_, '_>) -> Step<()> {
     trial.up()?;
     trial.case("traffic", |trial| {
         trial.plateau("a few frames each way", |trial, _| trial.pass_both_ways(4))
+    })?;
+    trial.case("idle", |trial| {
+        trial.need_peer_to("skip time", |peer| peer.is_in_virtual_time)?;
+        trial.plateau("a second of rest", |trial, _| {
+            trial.sleep(Duration::from_secs(1))
+        })
+    })?;
+    trial.case("flaps", |trial| {
+        trial.need_peer_to("skip time", |peer| peer.is_in_virtual_time)?;
+        trial.plateau("a loss and return of the link", |trial, _| {
+            for is_plugged in [false, true] {
+                trial.plug(is_plugged)?;
+                trial.await_link(is_plugged)?;
+            }
+            Ok(())
+        })?;
+        trial.settle()
     })?;
     trial.case("join and leave", |trial| {
         trial.need(Capabilities::FILTERS)?;

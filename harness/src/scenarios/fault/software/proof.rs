@@ -83,6 +83,10 @@ pub fn unreported(halt: Halt, aimed: &Aimed) -> Halt {
             let place = ("the operation went on here".into(), went_on);
             places.insert(call.origin().involves_module().into(), place);
         }
+        // Where both are the framework's, the driver's methods only show the symptom.
+        if places.iter().all(|(_, origin)| !origin.involves_module()) && places.len() > 1 {
+            violation.places.clear();
+        }
         violation.places.splice(..0, places);
     }
     halt
