@@ -79,12 +79,12 @@ impl Interface {
         let (driver, config) =
             Driver::attach(to.methods, to.port, to.domain.clone(), to.watcher.clone())?;
         // A driver in C chooses its data path in `attach_pre`.
-        let [encap, refill, stop] =
-            [Method::TX_ENCAP, Method::RX_REFILL, Method::STOP].map(|it| to.methods.locate(it));
         to.domain.cite(busdma::Methods {
-            encap,
-            refill,
-            stop,
+            encap: to.methods.locate(Method::TX_ENCAP),
+            refill: to.methods.locate(Method::RX_REFILL),
+            completed: to.methods.locate(Method::TX_COMPLETED),
+            receive: to.methods.locate(Method::RX_RECEIVE),
+            stop: to.methods.locate(Method::STOP),
         });
         let mut layout = lay_out(to, config, driver.details())?;
         let worker = Worker::new(&format!("{} admin", to.ifnet.name()))?;

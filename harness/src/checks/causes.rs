@@ -6,6 +6,9 @@ use crate::explain::matches;
 
 type Checks = &'static [&'static str];
 
+/// How many of a cause's effects are spelt out.
+const MAX_EFFECTS: usize = 8;
+
 /// A DMA that the IOMMU refused, or would.
 const REFUSED_DMA: Checks = &[
     "dma/freed-while-owned",
@@ -61,7 +64,10 @@ const LEADS_TO: &[(Checks, &[Checks])] = &[
     (STUCK_QUEUE, &[WRONG_FRAMES]),
     (SPOILT_BUFFERS, &[WRONG_FRAMES]),
     (&["lro/changed"], &[&["traffic/corrupt"]]),
-    (REFUSED_DMA, &[WRONG_FRAMES, STUCK_QUEUE]),
+    (
+        REFUSED_DMA,
+        &[WRONG_FRAMES, STUCK_QUEUE, &["dma/missing-sync"]],
+    ),
     (BAD_DESCRIPTORS, &[WRONG_FRAMES, STUCK_QUEUE, REFUSED_DMA]),
     (
         &["chip/init-order"],
@@ -92,6 +98,19 @@ pub fn explains(cause: &str, effect: &str) -> bool {
     })
 }
 
+/// Whether an interface that breaks one check's rule with no fault injected must fail another's proof
+/// that it works after a fault.
+pub fn spoils_proof(cause: &str, effect: &str) -> bool {
+    const PROOFS: Checks = &[
+        "fault/no-recovery",
+        "fault/retry",
+        "fault/setting-lost",
+        "fault/unreported",
+    ];
+    let is_symptom = ["traffic", "link"].iter().any(|it| matches(it, cause));
+    PROOFS.contains(&effect) && (is_symptom || explains(cause, "traffic/lost"))
+}
+
 /// For each of some things, the one that it comes of in the end, which may be itself.
 pub fn roots<T>(all: &[T], explains: impl Fn(&T, &T) -> bool) -> Vec<usize> {
     let cause_of = |&effect: &usize| all.iter().position(|it| explains(it, &all[effect]));
@@ -106,20 +125,37 @@ pub fn roots<T>(all: &[T], explains: impl Fn(&T, &T) -> bool) -> Vec<usize> {
 /// Of violations that were seen together, those that no other explains, each with notes on what
 /// it led to. Their order does not decide, since a guest's DMA faults are learnt of late.
 pub fn fold(violations: Vec<Violation>) -> Vec<(Violation, Vec<String>)> {
-    let roots = roots(&violations, |cause, effect| {
-        explains(&cause.check, &effect.check)
-    });
-    let with_notes = |cause: usize| {
-        let effects = (0..roots.len()).filter(|&it| it != cause && roots[it] == cause);
-        let note = |effect: usize| format!("as a result: {}", violations[effect].message);
-        let mut notes = Vec::from_iter(effects.map(note));
-        notes.dedup();
-        (violations[cause].clone(), notes)
+    // A flood can bring thousands of violations, but only a few checks.
+    let mut firsts: Vec<usize> = Vec::new();
+    let kind_of = |(index, violation): (usize, &Violation)| {
+        let is_alike = |&first: &usize| violations[first].check == violation.check;
+        firsts.iter().position(is_alike).unwrap_or_else(|| {
+            firsts.push(index);
+            firsts.len() - 1
+        })
     };
-    (0..roots.len())
-        .filter(|&it| roots[it] == it)
-        .map(with_notes)
+    let kinds = Vec::from_iter(violations.iter().enumerate().map(kind_of));
+    let roots = roots(&firsts, |&cause, &effect| {
+        explains(&violations[cause].check, &violations[effect].check)
+    });
+    let mut effects = vec![Vec::new(); violations.len()];
+    for (violation, &kind) in violations.iter().zip(&kinds) {
+        if roots[kind] != kind {
+            effects[firsts[roots[kind]]].push(violation.message.clone());
+        }
+    }
+    let all = violations.into_iter().zip(effects).zip(kinds);
+    all.filter(|&(_, kind)| roots[kind] == kind)
+        .map(|((cause, effects), _)| (cause, notes_on(effects)))
         .collect()
+}
+
+fn notes_on(mut effects: Vec<String>) -> Vec<String> {
+    effects.dedup();
+    let more = effects.len().saturating_sub(MAX_EFFECTS);
+    effects.truncate(MAX_EFFECTS);
+    effects.extend((more > 0).then(|| format!("{more} more")));
+    Vec::from_iter(effects.iter().map(|it| format!("as a result: {it}")))
 }
 
 #[cfg(test)]
@@ -136,6 +172,16 @@ mod tests {
                 checks[root]
             );
         }
+    }
+
+    #[test]
+    fn a_flood_of_effects_is_counted() {
+        let effects = (0..50_000).map(|frame| Violation::new("traffic/lost", frame.to_string()));
+        let cause = Violation::new("dma/missing-sync", "no sync");
+        let [(_, notes)] = &fold(effects.chain([cause]).collect())[..] else {
+            panic!("there is one cause");
+        };
+        assert_eq!(notes[7..], ["as a result: 7", "as a result: 49992 more"]);
     }
 
     #[test]

@@ -90,7 +90,7 @@ impl FreeList {
     }
 
     /// Takes a posted buffer back.
-    #[cfg_attr(feature = "diag", track_caller)]
+    #[track_caller]
     pub(super) fn take(&mut self, id: usize, sync: bool) -> Cluster {
         let slot = &mut self.slots[id];
         if sync {

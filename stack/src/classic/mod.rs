@@ -43,9 +43,13 @@ impl Interface {
         let name = ifnet.name();
         let worker = fail_point::spare(|| Worker::new(&format!("{name} admin")))?;
         let (driver, description) = Driver::attach(methods, port)?;
-        let [encap, refill, stop] =
-            [Method::TX_ENCAP, Method::RX_REFILL, Method::STOP].map(|it| methods.locate(it));
-        domain.cite(busdma::Methods { encap, refill, stop });
+        domain.cite(busdma::Methods {
+            encap: methods.locate(Method::TX_ENCAP),
+            refill: methods.locate(Method::RX_REFILL),
+            completed: methods.locate(Method::TX_COMPLETED),
+            receive: methods.locate(Method::RX_RECEIVE),
+            stop: methods.locate(Method::STOP),
+        });
         let abilities = Abilities {
             mac: description.mac,
             capabilities: description.capabilities,
