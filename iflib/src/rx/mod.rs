@@ -235,7 +235,7 @@ impl RxQueue {
     }
 
     /// Takes back the buffer that the driver has named.
-    #[cfg_attr(feature = "diag", track_caller)]
+    #[track_caller]
     fn take(&mut self, driver: &Driver, RxFragment { slot, list, .. }: RxFragment) -> Cluster {
         let (id, next) = (usize::from(slot), self.lists[0].consumer);
         if self.is_ordered && id != next {
