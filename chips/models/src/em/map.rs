@@ -83,6 +83,8 @@ impl Map {
         };
         map.add([STATUS, ICR, ICS, IMS, IMC, RXCW, WUS], 0, READ_ONLY);
         map.add(COUNTERS, 0, READ_ONLY);
+        // FreeBSD's `em_update_stats_counters` reads these on every chip.
+        map.add(INTERRUPT_COUNTERS, 0, READ_ONLY);
         map.add([CTRL], ctrl::FD | ctrl::SPD_1000, ALL);
         map.add([CTRL_EXT, FCAL, TCTL, WUC, WUFC, MANC], 0, ALL);
         map.add(
@@ -131,7 +133,6 @@ impl Map {
             READ_ONLY,
         );
         self.add([TXSTMPL, TXSTMPH, RXSTMPL, RXSTMPH], 0, READ_ONLY);
-        self.add(INTERRUPT_COUNTERS, 0, READ_ONLY);
         self.add(
             [IAM, IVAR, RFCTL, MRQC, MANC2H, GCR, GCR2, TIMINCA, RXMTRL],
             0,

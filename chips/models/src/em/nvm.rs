@@ -31,6 +31,10 @@ impl Nvm {
             variant == Variant::I82540,
             nvm::WORD0F_PAUSE | nvm::WORD0F_ASM_DIR,
         );
+        words[nvm::PCIE_CONTROL as usize] = flag(
+            variant == Variant::I82574,
+            (MSIX_VECTORS as u16 - 1) << nvm::MSIX_COUNT_SHIFT,
+        );
         words[nvm::CHECKSUM as usize] = words.into_iter().fold(nvm::SUM, u16::wrapping_sub);
         Self {
             words,

@@ -97,6 +97,10 @@ pub mod nvm {
     pub const INIT_CONTROL1: u32 = 0xA;
     /// The second word of defaults.
     pub const INIT_CONTROL2: u32 = 0xF;
+    /// On the 82574, PCI Express settings (`em_enable_vectors_82574` in FreeBSD).
+    pub const PCIE_CONTROL: u32 = 0x1b;
+    /// Where that word has its three bits for the MSI-X vectors, less one.
+    pub const MSIX_COUNT_SHIFT: u32 = 7;
     /// The third word of defaults.
     pub const INIT_CONTROL3_PORT_A: u32 = 0x24;
     /// Points to an address that overrides the first, unless 0 or 0xFFFF (82574).
