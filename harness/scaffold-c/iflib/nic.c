@@ -74,6 +74,8 @@ nic_attach_pre(if_ctx_t ctx)
 	uint8_t address[ETHER_ADDR_LEN];
 	int error, rid = PCIR_BAR(0);
 
+	/* The last owner may have died with its rings running. */
+	pci_disable_busmaster(iflib_get_dev(ctx));
 	nic->ctx = ctx;
 	nic->shared = shared;
 	nic->registers = bus_alloc_resource_any(iflib_get_dev(ctx), SYS_RES_MEMORY, &rid, RF_ACTIVE);
@@ -188,8 +190,12 @@ nic_init(if_ctx_t ctx)
 	nic->tx_oldest = nic->tx_tail = 0;
 	nic->is_mid_frame = false;
 	uint32_t control = nic_reset(nic) == 0 ? READ(nic, CTRL) : GONE;
-	if (control == GONE)
+	if (control == GONE) {
+		/* This method cannot fail, so the log is the only place to say so. */
+		device_printf(iflib_get_dev(ctx), "cannot start the chip\n");
 		return;
+	}
+	pci_enable_busmaster(iflib_get_dev(ctx));
 	/* The MAC follows the PHY, which negotiates by itself. */
 	WRITE(nic, CTRL, (control & ~(CTRL_FRCSPD | CTRL_FRCDPX)) | CTRL_SLU);
 	WRITE(nic, RAL, le32dec(if_getlladdr(ifp)));
@@ -309,5 +315,5 @@ static device_method_t nic_methods[] = {
 
 static driver_t nic_driver = { "sample", nic_methods, sizeof(struct nic) };
 
-DRIVER_MODULE(nic, pci, nic_driver, NULL, NULL);
-MODULE_DEPEND(nic, iflib, 1, 1, 1);
+DRIVER_MODULE(sample, pci, nic_driver, NULL, NULL);
+MODULE_DEPEND(sample, iflib, 1, 1, 1);
