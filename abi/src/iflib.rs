@@ -440,7 +440,8 @@ pub struct Driver {
 #[allow(unsafe_code)]
 unsafe impl Sync for Driver {}
 
-/// More methods of a [`Driver`]. All but `served_queue` are control methods.
+/// More methods of a [`Driver`]. All but `served_queue` are control methods. A driver that has them
+/// also gets `set_filters` before each `init`, and has one switch for both kinds of RX checksum.
 #[repr(C)]
 pub struct Extras {
     /// Follows `attach_pre`. The table's descriptor sizes are then not used.

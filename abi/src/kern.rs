@@ -268,10 +268,12 @@ pub struct Services {
     pub work_schedule:
         unsafe extern "C" fn(queue: Handle, work: Work, after: u64, replaces: bool) -> WorkState,
     /// Looks at the work at an address, and perhaps keeps it from running.
-    pub work_state: unsafe extern "C" fn(queue: Handle, address: Handle, cancels: bool) -> WorkState,
+    pub work_state:
+        unsafe extern "C" fn(queue: Handle, address: Handle, cancels: bool) -> WorkState,
     /// Waits until work is neither waiting nor running, and meanwhile perhaps keeps cancelling it.
     pub work_drain: unsafe extern "C" fn(queue: Handle, work: Work, cancels: bool),
 
     /// Publishes a number that a handler keeps, until `sysctl_destroy`.
-    pub sysctl_handle: unsafe extern "C" fn(name: Str, handler: Handler, sysctl: *mut Handle) -> Errno,
+    pub sysctl_handle:
+        unsafe extern "C" fn(name: Str, handler: Handler, sysctl: *mut Handle) -> Errno,
 }

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::{Arc, Weak};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 
 use device::{Access, Device};
 use kern::census::{Kind, Resource};

@@ -257,24 +257,30 @@ impl State {
 
     /// Appends the segments for some bytes. Those of the whole load start at `first`.
     #[inline]
-    fn cut(&self, mut address: u64, len: usize, segments: &mut Vec<Segment>, first: usize) -> Result<(), Errno> {
+    fn cut(
+        &self,
+        mut address: u64,
+        len: usize,
+        segments: &mut Vec<Segment>,
+        first: usize,
+    ) -> Result<(), Errno> {
         let end = address + len as u64;
-            while address < end {
-                if segments.len() - first == self.limits.max_segments as usize {
-                    return Err(Errno::EFBIG);
-                }
-                let mut len = (end - address)
-                    .min(self.limits.max_segment_size)
-                    .min(u32::MAX.into());
-                if self.limits.boundary != 0 {
-                    len = len.min(self.limits.boundary - (address & (self.limits.boundary - 1)));
-                }
-                segments.push(Segment {
-                    address,
-                    len: len as u32,
-                });
-                address += len;
+        while address < end {
+            if segments.len() - first == self.limits.max_segments as usize {
+                return Err(Errno::EFBIG);
             }
+            let mut len = (end - address)
+                .min(self.limits.max_segment_size)
+                .min(u32::MAX.into());
+            if self.limits.boundary != 0 {
+                len = len.min(self.limits.boundary - (address & (self.limits.boundary - 1)));
+            }
+            segments.push(Segment {
+                address,
+                len: len as u32,
+            });
+            address += len;
+        }
         Ok(())
     }
 

@@ -102,7 +102,8 @@ impl Domain {
         let ring = rings.containing(descriptor.start, 1);
         let unfenced = ring.and_then(|ring| {
             let offset = (descriptor.start - ring.iova) as usize;
-            let unsynced = ring.judge_unsynced(offset, (descriptor.end - descriptor.start) as usize);
+            let unsynced =
+                ring.judge_unsynced(offset, (descriptor.end - descriptor.start) as usize);
             unsynced.or_else(|| ring.watch.as_ref()?.judge_doorbell(offset))
         });
         drop(rings);

@@ -45,7 +45,10 @@ impl Ring {
     pub(crate) fn for_syncs(tag: &Tag, kind: MallocType, name: &str) -> Result<Self, Errno> {
         let size = tag.limits().max_size;
         if size > kern::pages::ARENA_SIZE as u64 {
-            log!(ERROR, "busdma: {size} bytes are more than there is memory for DMA");
+            log!(
+                ERROR,
+                "busdma: {size} bytes are more than there is memory for DMA"
+            );
             return Err(Errno::ENOMEM);
         }
         let ring = Self::place(tag, kind, name, size as usize)?;

@@ -19,7 +19,10 @@ pub(crate) struct Synced {
 
 impl RingHistory {
     pub(crate) fn expect_syncs(&mut self, iova: u64) {
-        if let Some(ring) = self.containing(iova, 1).filter(|it| DIAG && it.size <= LARGEST) {
+        if let Some(ring) = self
+            .containing(iova, 1)
+            .filter(|it| DIAG && it.size <= LARGEST)
+        {
             let bytes = vec![0; ring.size];
             ring.synced = Some(Synced { bytes, at: None });
         }
@@ -54,7 +57,8 @@ impl Record {
             "the descriptor at byte {offset} of {} is given to the device with no PREWRITE since it was written",
             self.describe()
         );
-        let mut violation = Violation::new("dma/missing-sync", message).here("the doorbell is rung here");
+        let mut violation =
+            Violation::new("dma/missing-sync", message).here("the doorbell is rung here");
         if let Some(at) = synced.at {
             violation = violation.at("the ring's last PREWRITE was here", at);
         }

@@ -29,7 +29,10 @@ impl Domain {
     pub fn survey(&self) -> Vec<(Limits, u32)> {
         let describe = |tag: Arc<Usage>| (tag.limits, tag.maps.load(Ordering::Relaxed));
         let tags = self.tags.lock();
-        tags.iter().filter_map(Weak::upgrade).map(describe).collect()
+        tags.iter()
+            .filter_map(Weak::upgrade)
+            .map(describe)
+            .collect()
     }
 }
 

@@ -278,7 +278,8 @@ fn make_queues(to: &Attachment<'_>, layout: &Layout) -> Result<KVec<QueuePair>, 
         let rings =
             |side, set| RingSet::new(set, &parent, &format!("{name}'s {side} ring {index}"));
         let tx = TxQueue::new(index, to.ifnet, rings("TX", &details.tx)?, &tx_tag, shape)?;
-        let rx = RxQueue::new(index, to.ifnet, rings("RX", &details.rx)?, &rx_tag)?;
+        let mut rx = RxQueue::new(index, to.ifnet, rings("RX", &details.rx)?, &rx_tag)?;
+        rx.has_one_checksum_switch = layout.has_own_details;
         Ok(QueuePair {
             tx: Mutex::new(&format!("{name} tx{index}"), Class::Mutex, tx).ranked(4),
             rx: Mutex::new(&format!("{name} rx{index}"), Class::Mutex, rx).ranked(3),

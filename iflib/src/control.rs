@@ -41,6 +41,7 @@ impl Control {
 impl Context {
     fn start(&self, control: &Control) -> Result<(), Errno> {
         self.ifnet.stopped.end();
+        self.driver.announce_filters(&control.filters);
         self.driver.interrupts_disable();
         self.missed_work.store(false, Ordering::SeqCst);
         let started = self.driver.init(&control.settings);

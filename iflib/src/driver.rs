@@ -225,6 +225,13 @@ impl Driver {
         call!(self.set_filters(&filters.lend()));
     }
 
+    /// FreeBSD's drivers know their filters by the time of `init`.
+    pub(crate) fn announce_filters(&self, filters: &Filters) {
+        if self.methods.extras().is_some() {
+            self.set_filters(filters);
+        }
+    }
+
     pub(crate) fn statistics(&self) -> Statistics {
         let mut totals = Statistics::default();
         call!(self.statistics(&mut totals));

@@ -36,7 +36,15 @@ pub fn start() {
         let (place, rights) = (entry(0).cast(), libc::PROT_READ | libc::PROT_WRITE);
         // SAFETY: this replaces nothing, and the advice is about the new mapping.
         unsafe {
-            if libc::mmap(place, SIZE, rights, flags | libc::MAP_FIXED_NOREPLACE, -1, 0) != place {
+            if libc::mmap(
+                place,
+                SIZE,
+                rights,
+                flags | libc::MAP_FIXED_NOREPLACE,
+                -1,
+                0,
+            ) != place
+            {
                 let cause = io::Error::last_os_error();
                 Violation::lab_fault(format!(
                     "cannot reserve 16 TiB of addresses to check a C module's memory: {cause}; \
@@ -90,7 +98,11 @@ fn value_at(address: usize) -> u8 {
 
 /// Pages are recorded whole, and only the shadow knows how much of them was asked for.
 fn as_asked_for(mut found: Found) -> Found {
-    let end = found.memory.clone().rfind(|&at| is_allowed(at)).map(|last| last + 1);
+    let end = found
+        .memory
+        .clone()
+        .rfind(|&at| is_allowed(at))
+        .map(|last| last + 1);
     if let Some(end) = end.filter(|&end| end < found.memory.end) {
         found.memory.end = end;
         found.what = format!("the {} bytes in use of {}", found.memory.len(), found.what);

@@ -166,6 +166,18 @@ fn prepare_checksums(packet: &mut Mbuf, mss: Option<u16>) -> Result<TxOffload, E
     })
 }
 
+/// Takes back a received packet's verdicts if the switch for its IP version is among `off`.
+pub fn drop_verdicts(packet: &mut Mbuf, off: Capabilities) {
+    let switch = match Network::parse(packet.copy_start(&mut [0; TxOffload::MAX_HEADERS])) {
+        Some(ip) if ip.ipv6 => Capabilities::RX_CHECKSUM_IPV6,
+        Some(_) => Capabilities::RX_CHECKSUM,
+        None => off,
+    };
+    if off.contains(switch) {
+        packet.header_mut().checksums = Default::default();
+    }
+}
+
 /// Fills in the header checksum of an IPv4 packet that was prepared.
 pub fn fill_ip_checksum(packet: &mut Mbuf) {
     let offload = packet.header().offload;

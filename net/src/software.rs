@@ -32,7 +32,10 @@ pub fn fill_checksums(packet: &mut Mbuf, which: TxWork) {
     if which.contains(TxWork::TCP_CHECKSUM) {
         fields.push((transport + TCP_CHECKSUM, segment().ones_complement()));
     } else if which.contains(TxWork::UDP_CHECKSUM) {
-        fields.push((transport + UDP_CHECKSUM, segment().to_ones_complement_with_no_zero()));
+        fields.push((
+            transport + UDP_CHECKSUM,
+            segment().to_ones_complement_with_no_zero(),
+        ));
     }
     for (at, value) in fields {
         packet.first_mut()[at..at + 2].copy_from_slice(&value.to_ne_bytes());
@@ -49,14 +52,19 @@ pub fn segment(packet: &Mbuf) -> Result<Vec<Mbuf>, Errno> {
     let wishes = Wishes {
         checksums: true,
         mss: None,
-        vlan: offload.work.contains(TxWork::INSERT_VLAN).then_some(offload.vlan),
+        vlan: offload
+            .work
+            .contains(TxWork::INSERT_VLAN)
+            .then_some(offload.vlan),
     };
     let cut = |(index, data): (usize, &[u8])| {
         let mut frame = [headers, data].concat();
         let len = frame.len() - ip;
         let mut add = |at: usize, width: usize, more: usize| {
             let field = &mut frame[at..at + width];
-            let before = field.iter().fold(0, |all, &byte| all << 8 | u64::from(byte));
+            let before = field
+                .iter()
+                .fold(0, |all, &byte| all << 8 | u64::from(byte));
             field.copy_from_slice(&(before + more as u64).to_be_bytes()[8 - width..]);
         };
         if offload.work.contains(TxWork::IP_CHECKSUM) {
@@ -89,12 +97,24 @@ pub fn judge_sum(frame: &Mbuf, sum: u16) -> Checksums {
     let protocol = match ip.protocol {
         Some(IpNumber::TCP) => IpNumber::TCP,
         // Zero means that the sender made no checksum.
-        Some(IpNumber::UDP) if headers.get(transport + UDP_CHECKSUM..).is_some_and(|it| !it.starts_with(&[0, 0])) => IpNumber::UDP,
+        Some(IpNumber::UDP)
+            if headers
+                .get(transport + UDP_CHECKSUM..)
+                .is_some_and(|it| !it.starts_with(&[0, 0])) =>
+        {
+            IpNumber::UDP
+        }
         _ => return Checksums::empty(),
     };
     let len = ip.end.saturating_sub(transport) as u16;
-    let pseudo_header = ip.addresses.add_2bytes([0, protocol.0]).add_2bytes(len.to_be_bytes());
-    match pseudo_header.add_2bytes(sum.to_ne_bytes()).ones_complement() {
+    let pseudo_header = ip
+        .addresses
+        .add_2bytes([0, protocol.0])
+        .add_2bytes(len.to_be_bytes());
+    match pseudo_header
+        .add_2bytes(sum.to_ne_bytes())
+        .ones_complement()
+    {
         0 => Checksums::L4_GOOD,
         _ => Checksums::L4_BAD,
     }

@@ -47,15 +47,17 @@ impl Framework {
             Methods::Classic(methods) => {
                 Self::Classic(classic::Interface::attach(methods, port, sysctl_prefix)?)
             }
-            Methods::Iflib(methods) => Self::Iflib(Box::new(iflib::Interface::attach(&Attachment {
-                methods,
-                port: Arc::as_ptr(port).cast_mut().cast(),
-                device: &*port.nic.device,
-                domain: &port.nic.domain,
-                ifnet: &port.ifnet,
-                sysctl_prefix,
-                watcher: port.nic.watch.clone().map(|watch| watch as _),
-            })?)),
+            Methods::Iflib(methods) => {
+                Self::Iflib(Box::new(iflib::Interface::attach(&Attachment {
+                    methods,
+                    port: Arc::as_ptr(port).cast_mut().cast(),
+                    device: &*port.nic.device,
+                    domain: &port.nic.domain,
+                    ifnet: &port.ifnet,
+                    sysctl_prefix,
+                    watcher: port.nic.watch.clone().map(|watch| watch as _),
+                })?))
+            }
         })
     }
 
@@ -96,20 +98,20 @@ impl Framework {
 }
 
 fn describe(layout: &Layout, common: Interface) -> Interface {
-        let shape = |set: &QueueSet, sizes: RingSizes| RingShape {
-            slots: set.buffered_rings()[0].slots,
-            descriptor_size: set.buffered_rings()[0].descriptor_size,
-            min_slots: sizes.min,
-            max_slots: sizes.max,
-            multiple: sizes.multiple,
-            set: layout.has_own_details.then(|| SetShape {
-                rings: set.count,
-                pages: (set.rings().iter())
-                    .map(|it| it.bytes.div_ceil(device::PAGE_SIZE as u32))
-                    .sum(),
-                buffers: set.buffered_rings().iter().map(|it| it.slots - 1).sum(),
-            }),
-        };
+    let shape = |set: &QueueSet, sizes: RingSizes| RingShape {
+        slots: set.buffered_rings()[0].slots,
+        descriptor_size: set.buffered_rings()[0].descriptor_size,
+        min_slots: sizes.min,
+        max_slots: sizes.max,
+        multiple: sizes.multiple,
+        set: layout.has_own_details.then(|| SetShape {
+            rings: set.count,
+            pages: (set.rings().iter())
+                .map(|it| it.bytes.div_ceil(device::PAGE_SIZE as u32))
+                .sum(),
+            buffers: set.buffered_rings().iter().map(|it| it.slots - 1).sum(),
+        }),
+    };
     let Layout { config, plan, .. } = layout;
     Interface {
         tx_max_segments: config.tx_max_segments,

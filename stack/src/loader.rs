@@ -108,7 +108,11 @@ impl Shelf {
                     Methods::Iflib(iflib::Methods::new(table))
                 }
                 (_, Some(_)) => return Err(refuse("has a method table that is too short".into())),
-                _ => return Err(refuse("has no DRIVER_MODULE of a network driver on pci".into())),
+                _ => {
+                    return Err(refuse(
+                        "has no DRIVER_MODULE of a network driver on pci".into(),
+                    ));
+                }
             }
         };
         Ok(Module {

@@ -75,7 +75,11 @@ impl Mount {
             port,
             module,
         };
-        let interface = Framework::attach(binding.module.methods, &binding.port, &binding.sysctl_prefix);
+        let interface = Framework::attach(
+            binding.module.methods,
+            &binding.port,
+            &binding.sysctl_prefix,
+        );
         binding.was_attached = interface.is_ok();
         Ok(Self {
             interface: interface.map_err(failed)?,

@@ -29,10 +29,15 @@ pub fn run_at(desk: &Desk, compiler: &str, words: &str) -> Ran {
 /// The iflib scaffold together with the files of `tests/c/extra`. All tests share its objects.
 pub fn with_extras(compiler: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("extras-{compiler}"));
-    let sources = ["harness/scaffold-c/iflib", "tests/c/extra"].map(|it| format!("{ROOT}/{it}/*.c"));
+    let sources =
+        ["harness/scaffold-c/iflib", "tests/c/extra"].map(|it| format!("{ROOT}/{it}/*.c"));
     fs::create_dir_all(&folder).unwrap();
     let draft = NamedTempFile::new_in(&folder).unwrap();
-    fs::write(&draft, format!("name = 'sample'\nfreebsd = 14\nsources = {sources:?}")).unwrap();
+    fs::write(
+        &draft,
+        format!("name = 'sample'\nfreebsd = 14\nsources = {sources:?}"),
+    )
+    .unwrap();
     draft.persist(folder.join("nicbench-driver.toml")).unwrap();
     folder
 }
@@ -47,7 +52,10 @@ pub fn run_extras(compiler: &str, words: &str) -> Ran {
 #[track_caller]
 pub fn site_of(folder: impl AsRef<Path>, file: &str, text: &str) -> String {
     let source = read(folder.as_ref().join(file));
-    let lines = source.lines().zip(1..).filter(|(line, _)| line.contains(text));
+    let lines = source
+        .lines()
+        .zip(1..)
+        .filter(|(line, _)| line.contains(text));
     let [(_, number)] = Vec::from_iter(lines)[..] else {
         panic!("{file} must have {text:?} once");
     };

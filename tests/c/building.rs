@@ -30,7 +30,8 @@ fn only_what_has_changed_is_built_and_editors_are_told_how() {
     assert_contains(&rebuilt(&desk), "one");
     assert_eq!(rebuilt(&desk), "");
     // As a checkout of an older commit might leave it.
-    desk.run("echo '#define ONE 2' >one.h && touch -d 2001-01-01 one.h").ok();
+    desk.run("echo '#define ONE 2' >one.h && touch -d 2001-01-01 one.h")
+        .ok();
     assert_eq!(rebuilt(&desk), "one");
 
     let commands: Value = serde_json::from_str(&desk.read("compile_commands.json")).unwrap();
@@ -81,7 +82,8 @@ fn all_that_is_missing_is_listed_at_once(#[values("gcc", "clang")] compiler: &st
 #[test]
 fn what_only_the_linker_misses_is_listed_and_libc_does_not_stand_in() {
     let desk = Desk::new();
-    let source = "int puts(const char *), absent(void);\nint f(void) { return puts(\"\") + absent(); }";
+    let source =
+        "int puts(const char *), absent(void);\nint f(void) { return puts(\"\") + absent(); }";
     write(&desk, "a.c", source);
     let said = desk.run("CC=gcc nicbench build");
     assert_contains(&said.stderr, "absent  a.c:2");
@@ -90,7 +92,8 @@ fn what_only_the_linker_misses_is_listed_and_libc_does_not_stand_in() {
     write(&desk, "a.c", "int f(void) { return 1 }");
     desk.run("CC=gcc nicbench build").fails(125, "a.c:1:");
     write(&desk, "a.c", "int f;");
-    desk.run("CC=gcc nicbench build").fails(2, "has no DRIVER_MODULE");
+    desk.run("CC=gcc nicbench build")
+        .fails(2, "has no DRIVER_MODULE");
 }
 
 const INTERFACE: &str = "# A comment.\r\n#include <sys/bus.h>\r\nINTERFACE knob;\r\n
@@ -125,7 +128,11 @@ SYSINIT(try, SI_SUB_DRIVERS, SI_ORDER_ANY, try, NULL);
 #[test]
 fn a_driver_in_a_kernels_tree_gets_what_that_would_generate() {
     let desk = Desk::new();
-    write(&desk, "sys/sys/malloc.h", "#error the tree's own kernel headers are of no use");
+    write(
+        &desk,
+        "sys/sys/malloc.h",
+        "#error the tree's own kernel headers are of no use",
+    );
     write(&desk, "sys/dev/sibling/regs.h", "#define SIBLING 1");
     write(&desk, "sys/dev/own/own.h", "#define OWN 1");
     write(&desk, "sys/dev/own/knob_if.m", INTERFACE);
@@ -142,9 +149,14 @@ fn a_manifest_is_read_as_editors_save_it() {
     let manifest = "\u{feff}format = 1\r\n\r\nsources = ['../shared/*.c']\r\nexclude = ['../shared/b.c']\r\n\
                     include = ['headers']\r\ndefines = ['TEXT=\"a b\"']\r\n";
     write(&desk, "nic/nicbench-driver.toml", manifest);
-    write(&desk, "nic/headers/own.h", "#include <qnx/qnx_modload.h>\n#define OWN 1");
+    write(
+        &desk,
+        "nic/headers/own.h",
+        "#include <qnx/qnx_modload.h>\n#define OWN 1",
+    );
     // An io-sock driver is built for FreeBSD 13.
-    let source = "#include <own.h>\n_Static_assert(OWN + sizeof(TEXT) + __FreeBSD__ != 18, \"all arrive\");";
+    let source =
+        "#include <own.h>\n_Static_assert(OWN + sizeof(TEXT) + __FreeBSD__ != 18, \"all arrive\");";
     write(&desk, "shared/a.c", source);
     write(&desk, "shared/b.c", "#include <excluded.h>");
     let said = desk.run("CC=gcc nicbench build nic");
@@ -154,7 +166,10 @@ fn a_manifest_is_read_as_editors_save_it() {
 
 #[rstest]
 #[case("source = ['a.c']", "unknown field `source`")]
-#[case("sources = ['b*.c']", "`sources` has \"b*.c\", which matches no .c file")]
+#[case(
+    "sources = ['b*.c']",
+    "`sources` has \"b*.c\", which matches no .c file"
+)]
 #[case("exclude = ['a.c']", "there is no .c file")]
 #[case("include = ['a.c']", "which is no folder")]
 #[case("defines = ['-DX']", "write NAME or NAME=VALUE")]
@@ -174,5 +189,6 @@ fn a_bad_manifest_is_refused(#[case] manifest: &str, #[case] why: &str) {
 fn a_bad_compiler_is_refused(#[case] compiler: &str, #[case] why: &str) {
     let desk = Desk::new();
     write(&desk, "a.c", "");
-    desk.run(&format!("CC={compiler} nicbench build")).fails(2, why);
+    desk.run(&format!("CC={compiler} nicbench build"))
+        .fails(2, why);
 }

@@ -29,7 +29,11 @@ fn each_size_offset_and_constant_is_the_same(#[values("gcc", "clang")] compiler:
     judge(compiler, &facts).ok();
 
     let place = |c| facts.iter().position(|(it, _)| *it == c).unwrap();
-    let known = ["offsetof(struct nb_dma_segment, len)", "NB_DMA_SYNC_OP_PREWRITE"].map(place);
+    let known = [
+        "offsetof(struct nb_dma_segment, len)",
+        "NB_DMA_SYNC_OP_PREWRITE",
+    ]
+    .map(place);
     assert_eq!(known.map(|at| facts[at].1), [8, 4]);
     facts[known[0]].1 += 1;
     judge(compiler, &facts).fails(1, "nb_dma_segment");

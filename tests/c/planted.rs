@@ -38,7 +38,11 @@ fn with_both_compilers(
 #[case::waits_under_a_mutex(10, "lock/sleep-while-held", "M_WAITOK")]
 #[case::freed_callout(11, "lifetime/freed-while-armed", "callout \"nothing\"")]
 #[case::kassert(12, "assert/kassert", "13 is odd")]
-#[case::copy(13, "memory/overflow", "byte 1 past the end of a 13-byte block of type devbuf is written")]
+#[case::copy(
+    13,
+    "memory/overflow",
+    "byte 1 past the end of a 13-byte block of type devbuf is written"
+)]
 #[case::drain_under_a_mutex(14, "lock/sleep-while-held", "drains")]
 #[case::stop_without_the_lock(15, "lock/assertion", "must be held here")]
 #[case::freed_block_without_a_guard_page(16, "memory/use-after-free", "byte 3 of a 13-byte block")]

@@ -52,7 +52,9 @@ fn add(items: &mut Items, module: &str, item: syn::Item) -> Result<()> {
     match item {
         syn::Item::Struct(it) if it.attrs.iter().any(|it| it.path().is_ident("repr")) => {
             let item = match it.fields {
-                Fields::Unnamed(inner) => Item::Scalar(inner.unnamed[0].ty.clone(), Vec::new(), ".0"),
+                Fields::Unnamed(inner) => {
+                    Item::Scalar(inner.unnamed[0].ty.clone(), Vec::new(), ".0")
+                }
                 fields => {
                     let named = |it: syn::Field| Some((it.ident?.to_string(), it.ty));
                     Item::Record(fields.into_iter().filter_map(named).collect())

@@ -49,7 +49,10 @@ fn a_descriptor_is_synced_before_its_doorbell(
     let base = load_part(&mut map, memory, 0, 8192).unwrap()[0].address;
     assert!(bus.device.write(base + 31, &[1]));
     map.sync(op);
-    let post = |at| bus.domain.check_posted(at..at + 16, Segment::default(), false);
+    let post = |at| {
+        bus.domain
+            .check_posted(at..at + 16, Segment::default(), false)
+    };
     assert_eq!(post(base), None);
     assert_eq!(post(base + 16).map(|it| it.check), check);
 }

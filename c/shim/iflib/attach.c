@@ -110,8 +110,10 @@ static void free_context(if_ctx_t ctx)
 {
 	if (ctx->tasks != NULL)
 		taskqueue_free(ctx->tasks);
-	for (int queue = 0; queue < ctx->queue_count; queue++)
+	for (int queue = 0; queue < ctx->queue_count; queue++) {
 		nb_free(ctx->queues[queue].segments);
+		nb_free(ctx->queues[queue].fragments);
+	}
 	EVENTHANDLER_DEREGISTER(vlan_config, ctx->vlan_added);
 	EVENTHANDLER_DEREGISTER(vlan_unconfig, ctx->vlan_removed);
 	ifmedia_removeall(&ctx->own_media);
@@ -228,14 +230,17 @@ static int queues_alloc(void *context, const struct nb_iflib_plan *plan, struct 
 	if_softc_ctx_t port = &ctx->port;
 	bool has_msix = plan->interrupts == NB_IFLIB_INTERRUPT_MODE_MSIX;
 	int segments = MAX(port->isc_tx_nsegments, port->isc_tx_tso_segments_max);
+	int fragments = MAX(port->isc_nrxd[0], IFLIB_MAX_RX_SEGS);
 
 	port->isc_ntxqsets = port->isc_nrxqsets = ctx->queue_count = plan->queues;
 	port->isc_vectors = has_msix ? plan->queues + 1 : 1;
 	port->isc_intr = has_msix ? IFLIB_INTR_MSIX :
 	    plan->interrupts == NB_IFLIB_INTERRUPT_MODE_MSI ? IFLIB_INTR_MSI : IFLIB_INTR_LEGACY;
 	ctx->on_ring_access = tx.data[0].on_access;
-	for (int queue = 0; queue < ctx->queue_count; queue++)
+	for (int queue = 0; queue < ctx->queue_count; queue++) {
 		ctx->queues[queue].segments = nb_alloc(segments * sizeof(bus_dma_segment_t));
+		ctx->queues[queue].fragments = nb_alloc(fragments * sizeof(struct if_rxd_frag));
+	}
 
 	sx_xlock(&ctx->lock);
 	int error = give_rings(ctx, tx, IFDI_TX_QUEUES_ALLOC) ?: give_rings(ctx, rx, IFDI_RX_QUEUES_ALLOC);

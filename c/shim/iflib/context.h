@@ -23,6 +23,8 @@ struct vector {
 
 struct queue {
 	bus_dma_segment_t *segments;
+	/* Room for a whole ring: a driver that lists too many must be told so, and harm nothing. */
+	struct if_rxd_frag *fragments;
 	/* The descriptors that encap has counted since the last flush. */
 	qidx_t counted;
 	/* The next place in the RX completion queue. */
@@ -52,7 +54,6 @@ struct iflib_ctx {
 	bool is_attached, is_detaching;
 	/* ifdi_stop has come since whatever last may have started the chip. */
 	bool is_stopped;
-	bool has_interrupts_on;
 	/* The switches and the medium that the driver has been given. */
 	nb_net_capabilities_t switches;
 	nb_net_media_t medium;

@@ -13,7 +13,7 @@ void nb_iflib_halt(if_ctx_t ctx)
 	if_setdrvflagbits(ctx->ifp, IFF_DRV_OACTIVE, IFF_DRV_RUNNING);
 	if (ctx->is_stopped)
 		return;
-	nb_iflib_interrupts_disable(ctx);
+	IFDI_INTR_DISABLE(ctx);
 	DELAY(STOP_MARGIN);
 	IFDI_STOP(ctx);
 	DELAY(STOP_MARGIN);
@@ -115,7 +115,7 @@ static void change_vlan(if_ctx_t ctx, if_t ifp, uint16_t id, ifdi_vlan_register_
 	if (ifp != ctx->ifp || id == 0)
 		return;
 	LOCKED(ctx, change(ctx, id));
-	if (IFDI_NEEDS_RESTART(ctx, IFLIB_RESTART_VLAN_CONFIG))
+	if (if_getdrvflags(ifp) & IFF_DRV_RUNNING && IFDI_NEEDS_RESTART(ctx, IFLIB_RESTART_VLAN_CONFIG))
 		iflib_request_reset(ctx);
 }
 
@@ -125,19 +125,19 @@ void nb_iflib_remove_vlan(void *ctx, if_t ifp, uint16_t id) { change_vlan(ctx, i
 void nb_iflib_set_filters(void *context, const struct nb_net_filters *filters)
 {
 	if_ctx_t ctx = context;
+	/* A stopped driver reads groups and flags from its interface, in ifdi_init. */
+	bool is_running = if_getdrvflags(ctx->ifp) & IFF_DRV_RUNNING;
 
 	sx_xlock(&ctx->lock);
-	if (nb_set_groups(ctx->ifp, filters) != 0) {
-		if (ctx->has_interrupts_on)
-			IFDI_INTR_DISABLE(ctx);
+	if (nb_set_groups(ctx->ifp, filters) != 0 && is_running) {
+		IFDI_INTR_DISABLE(ctx);
 		IFDI_MULTI_SET(ctx);
-		if (ctx->has_interrupts_on)
-			IFDI_INTR_ENABLE(ctx);
+		IFDI_INTR_ENABLE(ctx);
 	}
 	sx_xunlock(&ctx->lock);
 	nb_set_vlans(ctx->ifp, filters);
 	/* FreeBSD calls this one without the lock. */
-	if (nb_set_receive_flags(ctx->ifp, filters))
+	if (nb_set_receive_flags(ctx->ifp, filters) && is_running)
 		IFDI_PROMISC_SET(ctx, if_getflags(ctx->ifp));
 }
 

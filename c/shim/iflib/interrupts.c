@@ -106,18 +106,5 @@ void iflib_tx_intr_deferred(if_ctx_t ctx, int queue)
 	iflib_rx_intr_deferred(ctx, queue);
 }
 
-void nb_iflib_interrupts_enable(void *context)
-{
-	if_ctx_t ctx = context;
-
-	ctx->has_interrupts_on = true;
-	IFDI_INTR_ENABLE(ctx);
-}
-
-void nb_iflib_interrupts_disable(void *context)
-{
-	if_ctx_t ctx = context;
-
-	ctx->has_interrupts_on = false;
-	IFDI_INTR_DISABLE(ctx);
-}
+void nb_iflib_interrupts_enable(void *ctx) { IFDI_INTR_ENABLE(ctx); }
+void nb_iflib_interrupts_disable(void *ctx) { IFDI_INTR_DISABLE(ctx); }

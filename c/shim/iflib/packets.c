@@ -127,7 +127,7 @@ uint32_t nb_iflib_rx_receive(void *context, uint32_t number, uint32_t slot, uint
 	if_ctx_t ctx = context;
 	bool has_completions = has_flag(ctx, IFLIB_HAS_RXCQ);
 	qidx_t in_ring = slot, *next = has_completions ? &ctx->queues[number].completion : &in_ring;
-	struct if_rxd_frag fragments[IFLIB_MAX_RX_SEGS];
+	struct if_rxd_frag *fragments = ctx->queues[number].fragments;
 	uint32_t count = 0;
 
 	/* A driver that has asked for a reset may have lost its place. */

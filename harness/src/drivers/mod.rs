@@ -134,7 +134,7 @@ impl Source {
         if !path.join("Cargo.toml").is_file() && !c::is_driver(path) {
             return Err(Error::Usage(format!(
                 "{folder} is not a driver's source folder: it has no Cargo.toml, no .c file and no {}",
- c::manifest::FILE
+                c::manifest::FILE
             )));
         }
         Ok(Self::Folder(folder.into()))

@@ -272,7 +272,10 @@ impl Session<'_> {
     pub fn record(&mut self, mut violation: Violation, notes: Vec<String>) -> Result<bool> {
         (self.bench.control)
             .with_debugger(|debugger, control| debugger.notice(control, &violation));
-        if let Some(Injection { what, origin }) = self.bench.control.injected.clone() {
+        // That a check could not run has nothing to do with a fault, and is said once.
+        if let Some(Injection { what, origin }) = self.bench.control.injected.clone()
+            && violation.check != "dma/unchecked"
+        {
             violation = violation
                 .at("the fault was injected here", origin)
                 .note(format!("injected: {what}"));

@@ -55,7 +55,12 @@ impl Session<'_> {
             all.push((format!("hw.pci.enable_{leaf}"), value));
         }
         for (name, value) in all {
-            if self.options.settings.iter().all(|(given, _)| *given != name) {
+            if self
+                .options
+                .settings
+                .iter()
+                .all(|(given, _)| *given != name)
+            {
                 let request = Request::Set(name, value.map(i64::from));
                 self.bench.control.tell(request)?;
             }

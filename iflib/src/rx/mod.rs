@@ -39,6 +39,10 @@ pub(crate) struct RxQueue {
     segments: Vec<Segment>,
     /// How many of `packets` are frames whose buffers are still in the ring.
     reported: usize,
+    /// Whether the driver gives verdicts for IPv4 and IPv6 as soon as either is switched on.
+    pub(crate) has_one_checksum_switch: bool,
+    /// The switch that is off, if that leaves verdicts to be dropped.
+    unwanted_verdicts: Capabilities,
     /// Until the ring is emptied, a slot is known to lack its address, and the walk has no more to say.
     corrupt: bool,
 }
@@ -64,12 +68,20 @@ impl RxQueue {
             packets: KVec::from_fn(M_IFLIB, BATCH, |_| Ok(RxPacket::EMPTY))?,
             segments: Vec::new(),
             reported: 0,
+            has_one_checksum_switch: false,
+            unwanted_verdicts: Capabilities::empty(),
             corrupt: false,
         })
     }
 
     /// Fills the ring of a chip that has just been started.
     pub(crate) fn start(&mut self, driver: &Driver, settings: &Settings) -> Result<(), Errno> {
+        let checksums = Capabilities::RX_CHECKSUM | Capabilities::RX_CHECKSUM_IPV6;
+        if self.has_one_checksum_switch && settings.capabilities.intersects(checksums) {
+            self.unwanted_verdicts = checksums - settings.capabilities;
+        } else {
+            self.unwanted_verdicts = Capabilities::empty();
+        }
         let on = |capability| settings.capabilities.contains(capability);
         // A merged packet has no FCS to keep.
         self.merges = on(Capabilities::LRO) && !on(Capabilities::KEEP_FCS);
@@ -228,6 +240,9 @@ impl RxQueue {
             has_vlan,
             ..PacketHeader::default()
         };
+        if !self.unwanted_verdicts.is_empty() {
+            net::offload::drop_verdicts(&mut frame, self.unwanted_verdicts);
+        }
         if has_vlan && self.keeps_tags {
             frame.restore_tag().ok()?;
         }

@@ -5,7 +5,7 @@ use std::sync::{Mutex, MutexGuard};
 use abi::iflib::{
     Causes, Details, Driver, Extras, QueueSet, Requests, RingSpec, RxFragment, RxPacket, TxFixes,
 };
-use abi::net::Media;
+use abi::net::{Capabilities, Checksums, Media};
 use abi::{Errno, Handle, Slice};
 use kern::thread::run_seeded;
 use net::Mbuf;
@@ -81,6 +81,7 @@ unsafe extern "C" fn rx_receive(
     let packet = unsafe { &mut *packets };
     packet.fragments[..fragments.len()].copy_from_slice(&fragments);
     (packet.fragment_count, packet.padding) = (fragments.len() as u16, padding);
+    packet.checksums = Checksums::L4_GOOD;
     1
 }
 
@@ -222,6 +223,39 @@ fn requests_are_served_after_the_link() {
         assert_eq!(ask(Requests::empty()), (0, vec![]));
         assert_eq!(ask(Requests::QUEUES), (1, vec![]));
         assert_eq!(ask(Requests::RESET), (0, vec!["stop", "init"]));
+    });
+}
+
+#[test]
+fn verdicts_are_dropped_for_the_ip_version_that_is_switched_off() {
+    run_seeded(1, || {
+        let rig = attach(usual()).unwrap();
+        script().posted.clear();
+        rig.configure(|it| it.capabilities = Capabilities::RX_CHECKSUM_IPV6)
+            .unwrap();
+        let verdicts = [(0, false), (1, true)].map(|(id, ipv6)| {
+            fill(&rig, &[(0, id, &tcp(ipv6, 0, 10))], 0);
+            rig.fake.interrupt(Causes::QUEUES);
+            rig.received()[0].header().checksums
+        });
+        assert_eq!(verdicts, [Checksums::empty(), Checksums::L4_GOOD]);
+    });
+}
+
+#[test]
+fn filters_are_known_by_the_time_of_init() {
+    run_seeded(1, || {
+        let (rig, multicast) = (attach(usual()).unwrap(), vec![[1; 6]]);
+        rig.ifnet.set_up(false).unwrap();
+        let filters = net::Filters {
+            multicast,
+            ..Default::default()
+        };
+        rig.ifnet.set_filters(filters).unwrap();
+        let check = |fake: &crate::fake::Fake| assert_eq!(fake.state().groups, Some(vec![[1; 6]]));
+        rig.fake.state().hook = Some(("init", Box::new(check)));
+        rig.ifnet.set_up(true).unwrap();
+        assert!(rig.fake.state().hook.is_none());
     });
 }
 

@@ -14,16 +14,16 @@ mod statistics;
 mod walk;
 
 use std::alloc::Layout;
-use std::collections::btree_map::Entry;
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
 use block::{Block, Source};
 use freed::Graveyard;
-pub(crate) use locate::{bad_free, nearest_live};
 pub use locate::{Found, explain_fault, is_guarded, is_poison, locate};
+pub(crate) use locate::{bad_free, nearest_live};
 pub use owned::{KBox, KVec};
 use parking_lot::Mutex;
 pub use statistics::Statistics;

@@ -176,7 +176,10 @@ impl Drop for Queue {
         // A run in progress may yet set work up, so the thread has to be idle first.
         self.block(true);
         self.wait("any", |agenda| agenda.running.is_some(), |_| ());
-        let left = self.worker.agenda.peek(|it| std::mem::take(&mut it.pending));
+        let left = self
+            .worker
+            .agenda
+            .peek(|it| std::mem::take(&mut it.pending));
         left.into_values()
             .for_each(|job| std::mem::forget(job.resource));
     }

@@ -22,7 +22,11 @@ impl Zone {
             Item::Live(allocated, _) | Item::Lent(allocated) => (allocated, None),
             Item::Freed(allocated, freed) => (allocated, Some(freed)),
         };
-        let calls = state.calls.get(slab).filter(|_| crate::DIAG).map(|calls| calls[index]);
+        let calls = state
+            .calls
+            .get(slab)
+            .filter(|_| crate::DIAG)
+            .map(|calls| calls[index]);
         let start = pages::address(offset & !(self.item_size - 1)).addr().get();
         Some(Found {
             what: format!("an item of zone {}", self.name),

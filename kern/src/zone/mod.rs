@@ -130,7 +130,11 @@ impl Zone {
     pub fn lend(&'static self) -> Result<NonNull<u8>, Errno> {
         let item = self.allocate()?;
         let offset = pages::offset_of(item).expect("zones are in the arena");
-        let (state, slab, index) = (&mut *self.state.lock(), offset / SLAB_SIZE, self.index(offset));
+        let (state, slab, index) = (
+            &mut *self.state.lock(),
+            offset / SLAB_SIZE,
+            self.index(offset),
+        );
         self.keep_calls(state, slab);
         state.slabs[slab][index] = Item::Lent(Location::caller());
         state.calls[slab][index] = [Backtrace::capture(), Backtrace::default()];
@@ -174,7 +178,9 @@ impl Zone {
     pub unsafe fn free(&self, item: NonNull<u8>) {
         let mut state = self.state.lock();
         let offset = pages::offset_of(item).unwrap_or(usize::MAX);
-        let Some(&mut (Item::Live(allocated, _) | Item::Lent(allocated))) = self.record(&mut state, offset) else {
+        let Some(&mut (Item::Live(allocated, _) | Item::Lent(allocated))) =
+            self.record(&mut state, offset)
+        else {
             drop(state);
             let here = misuse::origin(Location::caller(), DIAG.then(Backtrace::capture));
             let how = format!("to zone {}", self.name);
@@ -311,7 +317,10 @@ pub(crate) fn held() -> Vec<Holding> {
                     Item::Live(site, holder) => (site.into(), holder.map(Into::into)),
                     Item::Lent(_) => {
                         let [allocated, taken] = state.calls[slab][index];
-                        (allocated.into(), taken.involves_module().then(|| taken.into()))
+                        (
+                            allocated.into(),
+                            taken.involves_module().then(|| taken.into()),
+                        )
                     }
                     Item::Unused | Item::Freed(..) => continue,
                 };

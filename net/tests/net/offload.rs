@@ -1,5 +1,7 @@
 use etherparse::checksum::Sum16BitWords;
-use etherparse::{IpHeaders, IpNumber, Ipv6RawExtHeader, NetSlice, PacketBuilder, SlicedPacket, TransportSlice};
+use etherparse::{
+    IpHeaders, IpNumber, Ipv6RawExtHeader, NetSlice, PacketBuilder, SlicedPacket, TransportSlice,
+};
 use kern::Errno;
 use net::offload::{Wishes, needs, prepare, restore_length};
 use net::{CLUSTER_SIZE, Capabilities, Checksums, Mbuf, TxOffload, TxWork, software};
@@ -230,8 +232,12 @@ fn software_cuts_sound_segments(#[values(false, true)] ipv6: bool) {
             panic!("a part is not TCP");
         };
         let sum = match sliced.net.unwrap() {
-            NetSlice::Ipv4(ip) => tcp.calc_checksum_ipv4(ip.header().source(), ip.header().destination()),
-            NetSlice::Ipv6(ip) => tcp.calc_checksum_ipv6(ip.header().source(), ip.header().destination()),
+            NetSlice::Ipv4(ip) => {
+                tcp.calc_checksum_ipv4(ip.header().source(), ip.header().destination())
+            }
+            NetSlice::Ipv6(ip) => {
+                tcp.calc_checksum_ipv6(ip.header().source(), ip.header().destination())
+            }
             NetSlice::Arp(_) => panic!("a part is not IP"),
         };
         assert_eq!(sum, Ok(tcp.checksum()));
@@ -247,7 +253,9 @@ fn software_cuts_sound_segments(#[values(false, true)] ipv6: bool) {
 #[case::wrong(1, Checksums::L4_BAD)]
 fn a_chips_raw_sum_becomes_a_verdict(#[case] error: u16, #[case] verdict: Checksums) {
     let frame = udp4();
-    let sum = !Sum16BitWords::new().add_slice(&frame[34..]).ones_complement();
+    let sum = !Sum16BitWords::new()
+        .add_slice(&frame[34..])
+        .ones_complement();
     let packet = Mbuf::from_bytes(&frame).unwrap();
     assert_eq!(software::judge_sum(&packet, sum ^ error), verdict);
 }

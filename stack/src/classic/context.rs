@@ -37,7 +37,11 @@ pub struct Control {
 
 impl Control {
     fn check_awake(&self) -> Result<(), Errno> {
-        if self.is_suspended { Err(Errno::EBUSY) } else { Ok(()) }
+        if self.is_suspended {
+            Err(Errno::EBUSY)
+        } else {
+            Ok(())
+        }
     }
 
     fn is_running(&self) -> bool {
@@ -148,7 +152,10 @@ impl net::Methods for Context {
                 .and_then(|()| self.driver.set_up(control.is_up));
             if let Err(errno) = restored {
                 let name = self.ifnet.name();
-                log!(ERROR, "{name}: cannot restart after a refused setting: {errno}");
+                log!(
+                    ERROR,
+                    "{name}: cannot restart after a refused setting: {errno}"
+                );
                 control.is_up = false;
             }
         }

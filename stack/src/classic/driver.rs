@@ -71,7 +71,14 @@ impl Driver {
         let attached = watched(port, "attach_pre", attach).into_result();
         attached.inspect_err(|_| port.interrupts.abandon())?;
         let port = port.clone();
-        Ok((Self { methods, softc, port }, description))
+        Ok((
+            Self {
+                methods,
+                softc,
+                port,
+            },
+            description,
+        ))
     }
 
     pub fn set_up(&self, up: bool) -> Result<(), Errno> {
@@ -86,7 +93,10 @@ impl Driver {
     /// A driver may start its chip anew for this.
     pub fn set_filters(&self, filters: &Filters) -> Result<(), Errno> {
         let filters = filters.lend();
-        watched(&self.port, "set_filters", || call!(self.set_filters(&filters))).into_result()
+        watched(&self.port, "set_filters", || {
+            call!(self.set_filters(&filters))
+        })
+        .into_result()
     }
 
     /// The link's state, and whether the driver will tell of the next change.
@@ -117,7 +127,9 @@ impl Driver {
     }
 
     pub fn transmit(&self, packet: &Mbuf, is_ipv6: bool, flow: u32) -> Result<(), Errno> {
-        let lend = |bytes| Fragment { bytes: Slice::new(bytes) };
+        let lend = |bytes| Fragment {
+            bytes: Slice::new(bytes),
+        };
         let fragments = Vec::from_iter(packet.fragments().map(lend));
         let packet = Outgoing {
             fragments: Slice::new(&fragments),

@@ -55,7 +55,11 @@ unsafe impl Sync for Routine {}
 
 impl Routine {
     fn run(&self) {
-        let Handler { filter, handler, argument } = self.code;
+        let Handler {
+            filter,
+            handler,
+            argument,
+        } = self.code;
         // SAFETY: the caller of `set_up` vouches for both until the teardown, which ends this thread.
         self.context.run(|| unsafe {
             if filter.is_none_or(|filter| filter(argument) & RUN_HANDLER != 0)
@@ -78,7 +82,8 @@ struct Server {
 
 impl Drop for Server {
     fn drop(&mut self) {
-        self.gate.update(|_| self.is_over.store(true, Ordering::SeqCst));
+        self.gate
+            .update(|_| self.is_over.store(true, Ordering::SeqCst));
         self.source.raise(self.vector);
     }
 }
@@ -109,7 +114,9 @@ impl Interrupts {
         if wanted == 0 || is_msi && !wanted.is_power_of_two() {
             return Err(Errno::EINVAL);
         }
-        let count = wanted.min(self.device.interrupt_vectors(kind)).min(MAX_MESSAGES);
+        let count = wanted
+            .min(self.device.interrupt_vectors(kind))
+            .min(MAX_MESSAGES);
         if count == 0 || kern::sysctl::tunable(tunable) == Some(0) {
             return Err(Errno::ENXIO);
         }
@@ -139,7 +146,11 @@ impl Interrupts {
         }
         let name = format!("{} irq{vector}", self.ifnet.name());
         let context = work::Handler::new(&name);
-        let routine = Arc::new(Routine { code, name, context });
+        let routine = Arc::new(Routine {
+            code,
+            name,
+            context,
+        });
         fail_point::INTERRUPTS.guard(|| self.serve(vector, routine.clone()))?;
         self.state.lock().routines.insert(vector, routine);
         Ok(())
@@ -157,10 +168,13 @@ impl Interrupts {
             Some(source) => source,
             None => {
                 let (kind, vectors) = self.plan();
-                let source = self.device.enable_interrupts(kind, vectors).map_err(|error| {
-                    Violation::lab_fault(error).report();
-                    Errno::ENXIO
-                });
+                let source = self
+                    .device
+                    .enable_interrupts(kind, vectors)
+                    .map_err(|error| {
+                        Violation::lab_fault(error).report();
+                        Errno::ENXIO
+                    });
                 source?.into()
             }
         };
@@ -215,7 +229,9 @@ impl Interrupts {
     /// Serves none until [`Interrupts::resume`].
     pub fn suspend(&self) {
         let vectors = Vec::from_iter(self.state.lock().servers.keys().copied());
-        vectors.into_iter().for_each(|vector| self.stop_serving(vector));
+        vectors
+            .into_iter()
+            .for_each(|vector| self.stop_serving(vector));
         self.hold(false);
     }
 

@@ -43,7 +43,13 @@ impl Sender {
     }
 
     /// Takes a packet, and does the work on it that the driver does not take on.
-    pub fn accept(&mut self, packet: Mbuf, flow: u32, assist: Assist, has_link: bool) -> Result<(), Errno> {
+    pub fn accept(
+        &mut self,
+        packet: Mbuf,
+        flow: u32,
+        assist: Assist,
+        has_link: bool,
+    ) -> Result<(), Errno> {
         let admitted = match self.rules {
             _ if self.backlog.len() >= MAX_BACKLOG => Err(Errno::ENOBUFS),
             Some((rules, tso_size)) if has_link => rules.admit(&packet, tso_size),
@@ -73,7 +79,11 @@ impl Sender {
             let mut parts = spare(|| software::segment(&packet))?.into_iter();
             return parts.try_for_each(|part| self.add(part, flow, assist));
         }
-        self.backlog.push_back(Waiting { packet, is_ipv6, flow });
+        self.backlog.push_back(Waiting {
+            packet,
+            is_ipv6,
+            flow,
+        });
         Ok(())
     }
 

@@ -56,10 +56,20 @@ mod tests {
     fn maps_give_the_sizes(#[case] tags: &[(u32, u32)], #[case] expected: (u32, u32, u32)) {
         let tag = |&(max_segments, maps)| {
             let low_address = u32::MAX.into();
-            (Limits { max_segments, low_address, ..Limits::NONE }, maps)
+            (
+                Limits {
+                    max_segments,
+                    low_address,
+                    ..Limits::NONE
+                },
+                maps,
+            )
         };
         let shape = Shape::from_tags(&Vec::from_iter(tags.iter().map(tag)));
-        assert_eq!((shape.tx_slots, shape.rx_slots, shape.tx_segments), expected);
+        assert_eq!(
+            (shape.tx_slots, shape.rx_slots, shape.tx_segments),
+            expected
+        );
         assert_eq!(shape.address_bits, 32);
     }
 }

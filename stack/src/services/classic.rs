@@ -50,7 +50,9 @@ unsafe extern "C" fn input(port: Handle, lro: Handle, frame: *const Incoming) {
     let parts = unsafe { frame.fragments.get().iter().map(|part| part.bytes.get()) };
     let copy = || {
         let mut packet = Mbuf::from_parts(parts.flat_map(|part| part.chunks(CLUSTER_SIZE)), 0)?;
-        let judged = frame.has_sum.then(|| software::judge_sum(&packet, frame.sum));
+        let judged = frame
+            .has_sum
+            .then(|| software::judge_sum(&packet, frame.sum));
         let header = packet.header_mut();
         header.checksums = frame.checksums | judged.unwrap_or_default();
         (header.vlan, header.has_vlan) = (frame.vlan, frame.has_vlan);
@@ -94,5 +96,8 @@ unsafe extern "C" fn interrupt_setup(port: Handle, vector: u32, handler: Handler
 
 unsafe extern "C" fn interrupt_teardown(port: Handle, vector: u32) -> Errno {
     // SAFETY: the handle is a live port.
-    unsafe { object::<Port>(port) }.interrupts.tear_down(vector).into()
+    unsafe { object::<Port>(port) }
+        .interrupts
+        .tear_down(vector)
+        .into()
 }

@@ -9,8 +9,8 @@ use abi::dma::{Limits, Segment, Services, SyncOp};
 use abi::{Errno, Handle, Slice};
 use busdma::{Access, Map, Ring, Tag};
 use iflib::Interface;
-use kern::{DIAG, Violation};
 use kern::malloc::MallocType;
+use kern::{DIAG, Violation};
 
 use super::handles::{self, Kind};
 use super::{Port, into_handle, object, object_mut};
@@ -125,7 +125,15 @@ unsafe extern "C" fn map_load_list(
     count: *mut usize,
 ) -> Errno {
     // SAFETY: the list is lent for the call, and the other promises are the same.
-    unsafe { load(handle, buffers.get().iter().map(|it| it.bytes.parts()), out, count) }.into()
+    unsafe {
+        load(
+            handle,
+            buffers.get().iter().map(|it| it.bytes.parts()),
+            out,
+            count,
+        )
+    }
+    .into()
 }
 
 /// # Safety
@@ -182,7 +190,9 @@ unsafe extern "C" fn memory_free(memory: *mut u8, handle: Handle) {
             Ok(Some(own)) if own.as_ptr() == memory => destroy::<Map>(handle),
             Ok(_) => {
                 let message = "DMA memory is freed with a map that it was not allocated with";
-                Violation::new("dma/invalid-handle", message).here("freed here").report();
+                Violation::new("dma/invalid-handle", message)
+                    .here("freed here")
+                    .report();
             }
             Err(_) => {}
         }

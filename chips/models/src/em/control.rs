@@ -37,7 +37,8 @@ impl Em {
         }
         if self.regs.any(CTRL, ctrl::RST) {
             self.reset_mac();
-            self.regs[CTRL] |= ctrl::RST;
+            // Linux and FreeBSD leave the link alone while firmware has a session, so it must last.
+            self.regs[CTRL] |= ctrl::RST | flag(self.has_session, ctrl::SLU);
             self.timers.start(Timer::Reset);
             self.timers.start(Timer::NvmLoad);
         }

@@ -64,6 +64,7 @@ impl I82599 {
                     self.busy.eeprom = now + self.rng.u64(agenda::EEPROM_READ);
                 }
             }
+            EEC => self.drive_eeprom(bus),
             // No PHY is on the MDIO bus, so every read gives ones.
             MSCA => self.busy.mdio = now + self.rng.u64(agenda::MDIO_CYCLE),
             SWSM => self.semaphores.write_swsm(now, value),
@@ -129,6 +130,7 @@ impl I82599 {
         self.apply_straps();
         self.agenda.retain(|task| task == Task::LinkUp);
         self.busy = Busy::default();
+        self.spi = Default::default();
         self.interrupts.reset();
         self.tx.reset();
         self.rx = Default::default();

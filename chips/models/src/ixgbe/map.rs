@@ -134,7 +134,8 @@ impl Map {
         self.group(Control, 0, &[SWSM, GSSR, I2CCTL, SECTXSTAT, SECRXSTAT]);
         self.add(SECTXCTRL, Control, sectxctrl::SECTX_DIS, 0x7);
         self.add(SECRXCTRL, Control, secrxctrl::SECRX_DIS, 0x3);
-        self.store(EEC, eeprom, eec::FWE_MASK).lacks = (eec::REQ, "SPI access to the EEPROM");
+        let pins = eec::SK | eec::CS | eec::DI | eec::REQ;
+        self.add(EEC, Control, eeprom, eec::FWE_MASK | pins);
         self.store(FWSM, fwsm::FW_VAL_BIT, 0);
         self.store(HICR, 0, 0).lacks = (hicr::C, "firmware commands");
         self.store(MSRWD, msrwd::READ_DATA_MASK, !msrwd::READ_DATA_MASK);

@@ -18,6 +18,7 @@ mod receive;
 mod running;
 mod semaphores;
 mod send;
+mod spi;
 mod steer;
 #[cfg(test)]
 mod tests;
@@ -50,6 +51,7 @@ pub struct I82599 {
     regs: Registers,
     agenda: Agenda,
     busy: control::Busy,
+    spi: spi::Spi,
     nvm: nvm::Nvm,
     semaphores: semaphores::Semaphores,
     board: board::Board,
@@ -80,6 +82,7 @@ impl I82599 {
             regs: Registers::new(&MAP.reset_values, BYTE_COUNTER_BITS),
             agenda: Agenda::default(),
             busy: Default::default(),
+            spi: Default::default(),
             semaphores: Default::default(),
             board: Default::default(),
             cage: cage::Cage::new(module),

@@ -64,6 +64,11 @@ pub fn audit(seen: &mut Seen<'_>, split: Option<Split>) {
             "PBA gives the receiver {} KiB, which can overflow before XOFF is sent",
             bytes / KIB
         );
-        seen.bad_value(Severity::Error, &[FCRTH], &problem);
+        // FreeBSD's `em_reset` leaves room for a frame of its MTU, which may be small, in whole KiB.
+        let severity = match high + KIB > bytes {
+            true => Severity::Error,
+            false => Severity::Warning,
+        };
+        seen.bad_value(severity, &[FCRTH], &problem);
     }
 }

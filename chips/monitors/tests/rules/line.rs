@@ -45,7 +45,8 @@ fn the_line_is_judged_at_a_frame(#[case] steps: &[Step], #[case] found: &[&str])
 
 #[rstest]
 #[case::sound(48, 46 << 10, &[])]
-#[case::no_headroom(48, 47 << 10, &["chip/bad-value FCRTH"])]
+#[case::no_headroom(48, (47 << 10) + 8, &["chip/bad-value FCRTH"])]
+#[case::room_for_a_small_mtu(48, 47 << 10, &["chip/bad-value FCRTH?"])]
 #[case::no_room_to_send(56, 0, &["chip/bad-value PBA"])]
 fn the_split_outlasts_a_reset(#[case] rx_kib: u32, #[case] high: u32, #[case] found: &[&str]) {
     let mut bench = Bench::new(I82540);

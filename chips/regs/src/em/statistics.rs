@@ -147,7 +147,7 @@ pub const COUNTERS: [u32; 58] = [
     PTC1522, MPTC, BPTC, TSCTC, TSCTFC,
 ];
 
-/// The counters that only the 82574 has.
+/// The counters of interrupts, which came with the PCI Express chips.
 pub const INTERRUPT_COUNTERS: [u32; 9] = [
     IAC, ICRXPTC, ICRXATC, ICTXPTC, ICTXATC, ICTXQEC, ICTXQMTC, ICRXDMTC, ICRXOC,
 ];

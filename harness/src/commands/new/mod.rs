@@ -79,10 +79,15 @@ impl Options {
         let folder = format!("{C_SCAFFOLDS}/{kind}/");
         let source = |&(path, text): &(&'static str, &[u8])| {
             let file = path.strip_prefix(&folder).filter(|_| self.c)?;
-            Some((file, String::from_utf8_lossy(text).replace(C_NAME, "@NAME@")))
+            Some((
+                file,
+                String::from_utf8_lossy(text).replace(C_NAME, "@NAME@"),
+            ))
         };
         let fixed = fixed.map(|&(file, text)| (file, text.to_owned()));
-        fixed.chain(embedded.sources.iter().filter_map(source)).collect()
+        fixed
+            .chain(embedded.sources.iter().filter_map(source))
+            .collect()
     }
 }
 

@@ -80,7 +80,9 @@ impl Compiler {
                 .iter()
                 .find_map(|&name| Self::ask(vec![name.into()]).ok())
                 .ok_or_else(|| {
-                    Error::Lab("a C driver needs gcc or clang; install one, or name it in CC".into())
+                    Error::Lab(
+                        "a C driver needs gcc or clang; install one, or name it in CC".into(),
+                    )
                 }),
         }
     }

@@ -35,7 +35,12 @@ const MARK: &str = "identity";
 impl<'a> Headers<'a> {
     pub fn new(manifest: &'a Manifest, kit: &'a Kit, work: &Path) -> io::Result<Self> {
         // A new header may hide another, which no object's list of inputs would show.
-        let of_kind = |kind| manifest.folders().into_iter().flat_map(move |it| files_in(it, kind));
+        let of_kind = |kind| {
+            manifest
+                .folders()
+                .into_iter()
+                .flat_map(move |it| files_in(it, kind))
+        };
         let interfaces = Vec::from_iter(of_kind("m").map(|it| fs::read(it).ok()));
         let identity = hash((Vec::from_iter(of_kind("h")), interfaces, &kit.carried));
         let folder = work.join("include");
@@ -108,7 +113,10 @@ impl<'a> Headers<'a> {
             let define = |(_, it): &(_, &str)| format!("#ifndef {it}\n#define {it} 1\n#endif\n");
             return Ok(Some(on.map(define).collect()));
         }
-        if let Some(source) = name.strip_suffix("_if.h").and_then(|it| near(&format!("{it}_if.m"))) {
+        if let Some(source) = name
+            .strip_suffix("_if.h")
+            .and_then(|it| near(&format!("{it}_if.m")))
+        {
             let header = interface::header(&String::from_utf8_lossy(&fs::read(&source)?));
             let blame = |why| io::Error::other(format!("{}: {why}", source.display()));
             return header.map(Some).map_err(blame);
@@ -120,10 +128,20 @@ impl<'a> Headers<'a> {
         // In a kernel's tree it lies beside the driver. In a copy of one folder, it is in that.
         let folders = self.manifest.folders();
         let trees = folders.iter().flat_map(|it| it.ancestors());
-        let mut in_tree = trees.filter(|it| it.ends_with("dev")).map(|it| it.with_file_name(name));
-        let own = || below.match_indices('/').find_map(|(at, _)| near(&below[at + 1..]));
+        let mut in_tree = trees
+            .filter(|it| it.ends_with("dev"))
+            .map(|it| it.with_file_name(name));
+        let own = || {
+            below
+                .match_indices('/')
+                .find_map(|(at, _)| near(&below[at + 1..]))
+        };
         let beside = || Some(self.manifest.folder.with_file_name(below)).filter(|it| it.is_file());
-        Ok(in_tree.find(|it| it.is_file()).or_else(own).or_else(beside).map(forward))
+        Ok(in_tree
+            .find(|it| it.is_file())
+            .or_else(own)
+            .or_else(beside)
+            .map(forward))
     }
 }
 
@@ -132,6 +150,10 @@ fn absent_header(line: &str) -> Option<(&str, &str)> {
     let (place, complaint) = line.split_once(": fatal error: ")?;
     let name = complaint
         .strip_suffix(": No such file or directory")
-        .or_else(|| complaint.strip_prefix('\'')?.strip_suffix("' file not found"))?;
+        .or_else(|| {
+            complaint
+                .strip_prefix('\'')?
+                .strip_suffix("' file not found")
+        })?;
     Some((place.rsplit_once(':')?.0, name))
 }

@@ -8,7 +8,10 @@ struct Reader<'a>(&'a str);
 impl<'a> Reader<'a> {
     /// Reads past the next of some letters, and gives what came before it.
     fn until(&mut self, end: char) -> Result<&'a str, String> {
-        let (before, after) = self.0.split_once(end).ok_or(format!("a `{end}` is missing"))?;
+        let (before, after) = self
+            .0
+            .split_once(end)
+            .ok_or(format!("a `{end}` is missing"))?;
         self.0 = after;
         Ok(before.trim())
     }
@@ -31,8 +34,13 @@ pub fn header(source: &str) -> Result<String, String> {
     let (text, mut interface) = (without_comments(source), "");
     let mut reader = Reader(&text);
     loop {
-        let rest = reader.0.trim_start_matches(|c: char| c.is_whitespace() || c == ';');
-        let word = rest.split([' ', '\t', '\n', '{', '<']).next().unwrap_or_default();
+        let rest = reader
+            .0
+            .trim_start_matches(|c: char| c.is_whitespace() || c == ';');
+        let word = rest
+            .split([' ', '\t', '\n', '{', '<'])
+            .next()
+            .unwrap_or_default();
         reader.0 = &rest[word.len()..];
         let part = match word {
             "" if rest.is_empty() => return Ok(header),
@@ -43,7 +51,11 @@ pub fn header(source: &str) -> Result<String, String> {
             }
             "HEADER" | "CODE" => reader.until('{').and_then(|_| reader.block())?.into(),
             "METHOD" => method(interface, &mut reader)?,
-            other => return Err(format!("{other:?} is not INTERFACE, HEADER, CODE or METHOD")),
+            other => {
+                return Err(format!(
+                    "{other:?} is not INTERFACE, HEADER, CODE or METHOD"
+                ));
+            }
         };
         let _ = writeln!(header, "{part}");
     }
@@ -81,9 +93,14 @@ fn without_comments(source: &str) -> String {
         let rest = line.strip_prefix('#');
         rest.is_none_or(|rest| directives.iter().any(|it| rest.starts_with(it)))
     };
-    let lines = source.trim_start_matches('\u{feff}').lines().filter(is_kept);
+    let lines = source
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .filter(is_kept);
     let text = String::from_iter(lines.flat_map(|line| [line, "\n"]));
     let mut parts = text.split("/*");
     let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |text, part| text + part.split_once("*/").map_or("", |it| it.1))
+    parts.fold(first, |text, part| {
+        text + part.split_once("*/").map_or("", |it| it.1)
+    })
 }

@@ -73,7 +73,9 @@ impl Kit {
 pub fn defines_macro(file: &Path, name: &str) -> bool {
     let text = fs::read(file).unwrap_or_default();
     String::from_utf8_lossy(&text).lines().any(|line| {
-        let mut words = line.split([' ', '\t', '(', '#']).filter(|it| !it.is_empty());
+        let mut words = line
+            .split([' ', '\t', '(', '#'])
+            .filter(|it| !it.is_empty());
         words.next() == Some("define") && words.next() == Some(name)
     })
 }

@@ -19,7 +19,16 @@ const IO_SOCK_HEADER: &str = "qnx/qnx_modload.h";
 
 /// A chip's driver may have a file for each of these, beside that for PCI.
 const OTHER_BUSES: [&str; 10] = [
-    "acpi", "dma", "isa", "lebuffer", "nexus", "ofwbus", "pccard", "sbus", "simplebus", "uhub",
+    "acpi",
+    "dma",
+    "isa",
+    "lebuffer",
+    "nexus",
+    "ofwbus",
+    "pccard",
+    "sbus",
+    "simplebus",
+    "uhub",
 ];
 
 /// The file, as it is written.
@@ -74,7 +83,13 @@ impl Manifest {
             ));
         }
         let own_name = folder.file_name().unwrap_or_default().to_string_lossy();
-        let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+        let plain = |c: char| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        };
         let own_name = || own_name.chars().map(plain).take(MAX_NAME).collect();
         let name = written.name.take().unwrap_or_else(own_name);
         if !is_plain_name(&name) || RESERVED_NAMES.contains(&name.as_str()) {
@@ -181,7 +196,12 @@ fn is_definition(text: &str) -> bool {
 
 /// The C files that a path names. Its last part may have `*` and `?`.
 fn matching(pattern: &Path) -> Vec<PathBuf> {
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let name = |path: &Path| {
+        path.file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    };
     let (wanted, folder) = (WildMatch::new(&name(pattern)), pattern.parent());
     let folder = folder.and_then(|it| fs::canonicalize(it).ok());
     let mut files = folder.map(|it| files_in(&it, "c")).unwrap_or_default();

@@ -49,7 +49,8 @@ impl<'a> Missing<'a> {
     }
 
     pub fn read(&mut self, messages: &str) {
-        let is_error = |line: &&str| line.contains("error: ") || line.contains("undefined reference");
+        let is_error =
+            |line: &&str| line.contains("error: ") || line.contains("undefined reference");
         // The lines that quote the source are indented.
         let own = messages.lines().filter(|line| !line.starts_with(' '));
         for line in own.filter(is_error) {
@@ -72,7 +73,9 @@ impl<'a> Missing<'a> {
         let start = lines.iter().rev().find(|line| !is_continued(line))?;
         let (name, _) = start.trim_start_matches("static ").split_once('(')?;
         let is_capital = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
-        let mut own = files_in(Path::new(file).parent()?, "h").into_iter().chain([file.into()]);
+        let mut own = files_in(Path::new(file).parent()?, "h")
+            .into_iter()
+            .chain([file.into()]);
         let is_unknown = !name.is_empty()
             && name.chars().all(is_capital)
             && !own.any(|file| defines_macro(&file, name))
@@ -87,8 +90,14 @@ impl<'a> Missing<'a> {
         let what = Vec::from_iter(counts.map(|(count, noun)| counted(count, noun))).join(" and ");
         let here = format!("{}/", env::current_dir().unwrap_or_default().display());
         let short = |text: &str| text.strip_prefix(&here).unwrap_or(text).to_owned();
-        let headers = self.headers.iter().map(|(name, site)| ("header", name, site));
-        let names = self.names.iter().map(|(name, (kind, site))| (*kind, name, site));
+        let headers = self
+            .headers
+            .iter()
+            .map(|(name, site)| ("header", name, site));
+        let names = self
+            .names
+            .iter()
+            .map(|(name, (kind, site))| (*kind, name, site));
         let row = |(kind, name, site): (&str, &String, &String)| {
             [format!("  {kind}"), name.clone(), short(site)]
         };
@@ -112,7 +121,9 @@ impl<'a> Missing<'a> {
 /// A message's `file:line`, if it has one.
 fn site_of(message: &str) -> &str {
     // The linker may put its own name first.
-    let message = message.rsplit_once("ld: ").map_or(message, |(_, rest)| rest);
+    let message = message
+        .rsplit_once("ld: ")
+        .map_or(message, |(_, rest)| rest);
     let mut colons = message.match_indices(':').map(|(at, _)| at);
     let (Some(first), Some(second)) = (colons.next(), colons.next()) else {
         return "";

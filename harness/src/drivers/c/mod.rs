@@ -168,7 +168,9 @@ fn describe_for_editors(folder: &Path, compiler: &Compiler, units: &[Unit]) {
         let arguments = Vec::from_iter(words.map(String::as_str).chain(["-c", &source]));
         serde_json::json!({"directory": folder.to_string_lossy(), "file": source, "arguments": arguments})
     };
-    let written = units.iter().filter(|it| !it.source.ends_with(format!("{WORK}/name.c")));
+    let written = units
+        .iter()
+        .filter(|it| !it.source.ends_with(format!("{WORK}/name.c")));
     let entries = serde_json::Value::from_iter(written.map(entry));
     if let Err(cause) = write(&file, format!("{entries:#}\n").as_bytes()) {
         tracing::debug!(%cause, "no compile_commands.json");

@@ -92,7 +92,12 @@ impl Unit {
     }
 
     fn compile(&self, compiler: &Compiler, headers: Option<&Headers<'_>>) -> io::Result<Outcome> {
-        let recipe = hash((&compiler.words, &compiler.version, &self.flags, self.setting));
+        let recipe = hash((
+            &compiler.words,
+            &compiler.version,
+            &self.flags,
+            self.setting,
+        ));
         if Stamp::is_fresh(&self.object, recipe) {
             return Ok(Outcome::nothing_to_do());
         }
@@ -109,7 +114,11 @@ impl Unit {
                 return Ok(outcome);
             }
             // A compiler stops at the first header that it cannot find.
-            match headers.map(|it| it.supply(&outcome.messages)).transpose()?.flatten() {
+            match headers
+                .map(|it| it.supply(&outcome.messages))
+                .transpose()?
+                .flatten()
+            {
                 Some(header) if !supplied.contains(&header) => supplied.push(header),
                 _ => return Ok(outcome),
             }
@@ -153,11 +162,20 @@ fn prerequisites(rule: &str) -> Vec<PathBuf> {
 }
 
 /// Compiles the stale ones, on all cores. The outcomes are in the order of the units.
-pub fn compile(units: &[&Unit], compiler: &Compiler, headers: Option<&Headers<'_>>) -> Vec<Outcome> {
+pub fn compile(
+    units: &[&Unit],
+    compiler: &Compiler,
+    headers: Option<&Headers<'_>>,
+) -> Vec<Outcome> {
     let next = AtomicUsize::new(0);
     let work = || {
         let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let done = |turn: usize| Some((turn, Outcome::of(units.get(turn)?.compile(compiler, headers))));
+        let done = |turn: usize| {
+            Some((
+                turn,
+                Outcome::of(units.get(turn)?.compile(compiler, headers)),
+            ))
+        };
         Vec::from_iter(turns.map_while(done))
     };
     let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -187,7 +205,10 @@ pub fn link(compiler: &Compiler, own: &[Unit], shim: &[Unit], module: &Path) -> 
             return Ok(archived);
         }
         let mut command = compiler.command();
-        command.args(compiler::LINK.split(' ')).args(&own).arg(archive);
+        command
+            .args(compiler::LINK.split(' '))
+            .args(&own)
+            .arg(archive);
         let outcome = run(command.args(["-lgcc", "-o"]).arg(module))?;
         if outcome.is_built {
             Stamp::finish(module, recipe, [&own[..], &shim].concat(), begun);
@@ -202,6 +223,9 @@ mod tests {
     #[test]
     fn a_rule_may_name_files_with_odd_letters() {
         let files = super::prerequisites("object: /my\\ nic/a.c \\\n /b\\#1$$.h\n");
-        assert_eq!(files, ["/my nic/a.c", "/b#1$.h"].map(std::path::PathBuf::from));
+        assert_eq!(
+            files,
+            ["/my nic/a.c", "/b#1$.h"].map(std::path::PathBuf::from)
+        );
     }
 }

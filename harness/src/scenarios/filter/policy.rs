@@ -82,6 +82,10 @@ impl Policy<'_> {
                 Verdict::Accept("it takes that address, and that VLAN is listed")
             }
             (Some(id), _) if !checks_vlans || self.filters.vlans.contains(&id) => by_address,
+            // Without a table, as in FreeBSD, a further address takes promiscuous mode.
+            _ if self.interface.unicast_filters == 0 && !self.filters.unicast.is_empty() => {
+                Verdict::Either
+            }
             // Such a tag gives only a priority, and Linux's drivers always let it through.
             (Some(0), _) => Verdict::Either,
             (Some(_), _) => Verdict::Reject("that VLAN is not listed"),

@@ -194,3 +194,37 @@ fn the_clock_runs_at_its_rate() {
     rig.run(MS);
     assert_eq!(u64::from(rig.read(SYSTIMH)) << 32 | low, MS << 18);
 }
+
+#[rstest]
+fn a_reset_keeps_the_link_only_for_a_session_of_the_firmware(
+    #[values(false, true)] has_session: bool,
+) {
+    let mut rig = Rig::running(I82574);
+    if has_session {
+        assert!((rig.chip).arrange(&mut rig.bus, conditions::Condition::FirmwareSession));
+    }
+    rig.write(CTRL, ctrl::RST);
+    rig.run(5 * MS);
+    assert_eq!(rig.read(STATUS) & status::LU != 0, has_session);
+}
+
+#[rstest]
+fn the_82540_answers_for_the_counters_that_freebsd_reads() {
+    let mut rig = Rig::new(I82540, 1);
+    assert_eq!(INTERRUPT_COUNTERS.map(|at| rig.read(at)), [0; 9]);
+    assert_eq!(rig.bus.gaps, []);
+}
+
+#[rstest]
+fn the_nvm_tells_of_five_vectors() {
+    let mut rig = Rig::running(I82574);
+    rig.write(
+        EERD,
+        nvm::PCIE_CONTROL << eerd::ADDR_SHIFT_82574 | eerd::START,
+    );
+    rig.run(MS);
+    assert_eq!(
+        rig.read(EERD) >> eerd::DATA_SHIFT >> nvm::MSIX_COUNT_SHIFT & 7,
+        4
+    );
+}

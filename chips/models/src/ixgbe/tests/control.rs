@@ -226,3 +226,30 @@ fn the_clock_counts_cycles(mut rig: Rig) {
     rig.run(6400);
     assert_eq!([rig.read(SYSTIML), rig.read(SYSTIMH)], [3005, 7]);
 }
+
+/// Selects the EEPROM, sends it some bits, and returns the 16 that it answers with.
+fn ask_eeprom(rig: &mut Rig, command: u32, bits: u32) -> u16 {
+    rig.write(EEC, eec::REQ | eec::CS);
+    assert_ne!(rig.read(EEC) & eec::GNT, 0);
+    let levels = (0..bits).rev().map(|bit| command >> bit & 1).chain([0; 16]);
+    levels.fold(0, |answer: u16, level| {
+        let pins = eec::REQ | (level * eec::DI);
+        rig.write(EEC, pins);
+        rig.write(EEC, pins | eec::SK);
+        answer << 1 | u16::from(rig.read(EEC) & eec::DO != 0)
+    })
+}
+
+#[rstest]
+fn the_eeprom_can_be_read_pin_by_pin(mut rig: Rig) {
+    let mut word = |at: u16| ask_eeprom(&mut rig, 3 << 16 | u32::from(at << 1), 24).swap_bytes();
+    assert_eq!(
+        [eeprom::PBANUM0_PTR, 0x7fff].map(&mut word),
+        [0x0825, 0xffff]
+    );
+    assert_eq!(ask_eeprom(&mut rig, 5, 8), 0);
+    ask_eeprom(&mut rig, 6, 8);
+    assert_eq!(std::mem::take(&mut rig.bus.gaps).len(), 1);
+    rig.write(EEC, 0);
+    assert_eq!(rig.read(EEC) & eec::GNT, 0);
+}
