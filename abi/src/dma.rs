@@ -138,7 +138,7 @@ pub struct Services {
         unsafe extern "C" fn(tag: Handle, memory: *mut *mut u8, map: *mut Handle) -> Errno,
     /// Frees both.
     pub memory_free: unsafe extern "C" fn(memory: *mut u8, map: Handle),
-    /// As `map_load`, for several buffers.
+    /// As `map_load`, for several buffers. A map that is loaded is unloaded first.
     pub map_load_list: unsafe extern "C" fn(
         map: Handle,
         buffers: Slice<Fragment>,

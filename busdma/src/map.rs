@@ -14,6 +14,8 @@ use kern::{DIAG, Errno, Violation, pages};
 use crate::ledger::{GUARD, Lent, Loan, UNSYNCED};
 use crate::{Access, Domain, Limits, M_BUSDMA, Ring, Segment, SyncOp, Tag, bounce, tag};
 
+const LOADED_AGAIN: &str = "a map is loaded again before it is unloaded";
+
 /// Lends one list of buffers at a time: load, sync PRE, let the device work, sync POST, unload.
 pub struct Map(KBox<State>);
 
@@ -210,13 +212,17 @@ impl Map {
         }
     }
 
+    /// Comes before a load that is to work as FreeBSD's does on x86, even if the map is loaded.
+    /// Diag reports that.
+    pub fn make_room(&mut self) {
+        self.0.loan.iter().for_each(|loan| loan.report("dma/bad-load", LOADED_AGAIN));
+        self.unload();
+    }
+
     /// Judges a load that a driver asks for. What fails here is reported, and must not be loaded.
     pub fn check_load(&self, buffer: *const u8, len: usize) -> Result<(), Errno> {
         if let Some(loan) = &self.0.loan {
-            loan.report(
-                "dma/bad-load",
-                "a map is loaded again before it is unloaded",
-            );
+            loan.report("dma/bad-load", LOADED_AGAIN);
             return Err(Errno::EBUSY);
         }
         let Some(violation) = crate::fitness::judge(buffer.addr(), len) else {

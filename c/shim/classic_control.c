@@ -82,6 +82,9 @@ int nb_wait_until_running(if_t ifp)
 			return EIO;
 		pause("ifup", 1);
 	}
+	/* Otherwise the stack would do all the work, and every check of it would pass. */
+	if (ifp->if_capenable & IFCAP_TXCSUM && ifp->if_mtu <= ETHERMTU && !(ifp->if_hwassist & (CSUM_IP | CSUM_DELAY_DATA)))
+		nb_report("ifnet/no-hwassist", "%s has IFCAP_TXCSUM on, but its if_hwassist asks for no checksum", ifp->if_xname);
 	return 0;
 }
 
@@ -118,14 +121,11 @@ int nb_classic_set_up(void *softc, bool up)
 
 static int set_offloads(if_t ifp, nb_net_capabilities_t wanted)
 {
-	int bits = nb_capenable_for(ifp, wanted), error = 0;
+	int bits = nb_capenable_for(ifp, wanted);
 
-	if (bits != ifp->if_capenable)
-		error = request(ifp, SIOCSIFCAP, (struct ifreq){ .ifr_reqcap = bits, .ifr_curcap = ifp->if_capenable });
-	/* Otherwise the stack would do all the work, and every check of it would pass. */
-	if (ifp->if_capenable & IFCAP_TXCSUM && ifp->if_mtu <= ETHERMTU && !(ifp->if_hwassist & (CSUM_IP | CSUM_DELAY_DATA)))
-		nb_report("ifnet/no-hwassist", "%s has IFCAP_TXCSUM on, but its if_hwassist asks for no checksum", ifp->if_xname);
-	return error;
+	if (bits == ifp->if_capenable)
+		return 0;
+	return request(ifp, SIOCSIFCAP, (struct ifreq){ .ifr_reqcap = bits, .ifr_curcap = ifp->if_capenable });
 }
 
 static int set_medium(struct nb_classic *it, nb_net_media_t medium)

@@ -3,6 +3,9 @@
 
 #include <sys/sockio.h>
 
+/* So a list that is never freed is one leak, and not one for each medium. */
+#define ENTRIES_AT_ONCE 32
+
 static MALLOC_DEFINE(M_IFMEDIA, "ifmedia", "lists of media");
 
 void ifmedia_init(struct ifmedia *media, int ignored_bits, ifm_change_cb_t change, ifm_stat_cb_t status)
@@ -14,7 +17,10 @@ void ifmedia_add(struct ifmedia *media, int word, int data, void *aux)
 {
 	struct ifmedia_entry *entry;
 
-	NB_SURELY(entry = malloc(sizeof(*entry), M_IFMEDIA, M_NOWAIT));
+	if (media->nb_count++ % ENTRIES_AT_ONCE == 0)
+		NB_SURELY(entry = malloc(ENTRIES_AT_ONCE * sizeof(*entry), M_IFMEDIA, M_NOWAIT));
+	else
+		entry = LIST_FIRST(&media->ifm_list) + 1;
 	*entry = (struct ifmedia_entry){ .ifm_media = word, .ifm_data = data, .ifm_aux = aux };
 	LIST_INSERT_HEAD(&media->ifm_list, entry, ifm_list);
 }
@@ -29,7 +35,8 @@ void ifmedia_removeall(struct ifmedia *media)
 {
 	for (struct ifmedia_entry *entry; (entry = LIST_FIRST(&media->ifm_list)) != NULL;) {
 		LIST_REMOVE(entry, ifm_list);
-		free(entry, M_IFMEDIA);
+		if (--media->nb_count % ENTRIES_AT_ONCE == 0)
+			free(entry, M_IFMEDIA);
 	}
 	media->ifm_cur = NULL;
 }

@@ -83,6 +83,7 @@ int bus_teardown_intr(device_t dev, struct resource *irq, void *cookie)
 {
 	if (irq == NULL || cookie != irq)
 		return EINVAL;
+	nb_may_sleep("calls bus_teardown_intr");
 	return nb_services->classic->interrupt_teardown(dev->port, vector_of(irq));
 }
 

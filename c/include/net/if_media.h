@@ -181,6 +181,7 @@ struct ifmedia {
 	LIST_HEAD(, ifmedia_entry) ifm_list;
 	ifm_change_cb_t ifm_change;
 	ifm_stat_cb_t ifm_status;
+	int nb_count;
 };
 
 void ifmedia_init(struct ifmedia *, int ignored_bits, ifm_change_cb_t, ifm_stat_cb_t);

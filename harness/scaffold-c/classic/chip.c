@@ -94,13 +94,17 @@ chip_set_filters(struct nic *sc)
 static int
 access_phy(struct nic *sc, int phy, int reg, uint32_t command)
 {
-	WRITE(sc, MDIC, command | phy << MDIC_PHY_SHIFT | reg << MDIC_REG_SHIFT);
-	for (int tries = 0; tries < 20; tries++) {
-		uint32_t reply;
+	/* A miibus cannot be told of a failure, so one is worth another try. */
+	for (int tries = 0; tries < 2; tries++) {
+		uint32_t reply = 0;
 
-		DELAY(50);
-		if ((reply = READ(sc, MDIC)) & MDIC_READY)
-			return (reply & MDIC_ERROR ? 0 : reply & 0xffff);
+		WRITE(sc, MDIC, command | phy << MDIC_PHY_SHIFT | reg << MDIC_REG_SHIFT);
+		for (int waits = 0; waits < 20 && !(reply & MDIC_READY); waits++) {
+			DELAY(50);
+			reply = READ(sc, MDIC);
+		}
+		if ((reply & (MDIC_READY | MDIC_ERROR)) == MDIC_READY)
+			return (reply & 0xffff);
 	}
 	return (0);
 }

@@ -40,6 +40,7 @@
 struct slot {
 	struct mbuf *mbuf;
 	bus_dmamap_t map;
+	bus_addr_t address;
 };
 
 struct ring {

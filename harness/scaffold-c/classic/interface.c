@@ -48,7 +48,7 @@ interface_link_changed(device_t dev)
 
 /* Once a second. It also makes up for an interrupt that was lost. */
 static void
-tick(void *softc)
+on_timer(void *softc)
 {
 	struct nic *sc = softc;
 
@@ -58,7 +58,7 @@ tick(void *softc)
 	sc->stalled = sc->tx.in_flight > 0 && sc->has_link ? sc->stalled + 1 : 0;
 	if (sc->stalled == WATCHDOG)
 		taskqueue_enqueue(taskqueue_thread, &sc->restart);
-	callout_reset(&sc->timer, hz, tick, sc);
+	callout_reset(&sc->timer, hz, on_timer, sc);
 }
 
 void
@@ -108,7 +108,7 @@ interface_start(struct nic *sc)
 	WRITE(sc, RX_RING + RING_TAIL, SLOTS - 1);
 	WRITE(sc, IMS, CAUSE_TXDW | CAUSE_LSC | CAUSE_RXO | CAUSE_RXT0);
 	mii_mediachg(mii_of(sc));
-	callout_reset(&sc->timer, hz, tick, sc);
+	callout_reset(&sc->timer, hz, on_timer, sc);
 	mtx_unlock(&sc->lock);
 }
 

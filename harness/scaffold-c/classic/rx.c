@@ -24,9 +24,15 @@ replace_buffer(struct ring *ring, int index)
 	}
 	bus_dmamap_sync(ring->buffer_tag, map, BUS_DMASYNC_PREREAD);
 	ring->spare = slot->map;
-	*slot = (struct slot){ m, map };
-	ring->rx[index].address = htole64(segment.ds_addr);
+	*slot = (struct slot){ m, map, segment.ds_addr };
 	return (0);
+}
+
+/* The whole descriptor is written, since the chip may have changed any of it. */
+static void
+post(struct ring *ring, int slot)
+{
+	ring->rx[slot] = (struct rx_descriptor){ .address = htole64(ring->slots[slot].address) };
 }
 
 int
@@ -36,9 +42,11 @@ rx_start(struct nic *sc)
 
 	ring_start(sc, &sc->rx, RX_RING);
 	sc->is_mid_frame = false;
-	for (int slot = 0; slot < SLOTS; slot++)
+	for (int slot = 0; slot < SLOTS; slot++) {
 		if (replace_buffer(&sc->rx, slot) != 0)
 			return (ENOBUFS);
+		post(&sc->rx, slot);
+	}
 	RING_TO_CHIP(&sc->rx);
 	WRITE(sc, RXCSUM, checks ? RXCSUM_IPOFL | RXCSUM_TUOFL : 0);
 	return (0);
@@ -90,7 +98,7 @@ rx_receive(struct nic *sc)
 		else
 			pass_up(sc, m, &done);
 		sc->is_mid_frame = !(done.status & RX_EOP);
-		ring->rx[ring->oldest].status = 0;
+		post(ring, ring->oldest);
 		ring->oldest = NEXT(ring->oldest);
 	}
 	if (ring->oldest != first) {

@@ -76,7 +76,7 @@ encap(struct ring *ring, struct mbuf *m)
 		last = fill(ring, segments[at].ds_addr, command | segments[at].ds_len | (at == count - 1 ? TX_EOP : 0), options);
 	/* The packet is freed when its last slot is done. */
 	ring->spare = last->map;
-	*last = (struct slot){ m, map };
+	*last = (struct slot){ .mbuf = m, .map = map };
 	return (0);
 }
 

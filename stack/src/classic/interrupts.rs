@@ -3,9 +3,9 @@
 // Handlers are called through the C ABI.
 #![allow(unsafe_code)]
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use abi::classic::{Handler, RUN_HANDLER};
 use device::{Device, InterruptKind};
@@ -26,25 +26,26 @@ pub struct Interrupts {
     state: Mutex<State>,
 }
 
+/// What the threads look at after each interrupt.
 #[derive(Default)]
 struct Gate {
+    routines: BTreeMap<u32, Arc<Routine>>,
+    /// The vectors whose routines are running.
+    inside: BTreeSet<u32>,
     is_held: bool,
-    /// How many handlers are running.
-    inside: usize,
+    is_closing: bool,
 }
 
 #[derive(Default)]
 struct State {
     messages: Option<(InterruptKind, u32, Resource)>,
-    routines: BTreeMap<u32, Arc<Routine>>,
-    servers: BTreeMap<u32, Server>,
-    /// While there is a server.
+    /// A thread that waits for a vector cannot be called away, so all last as long as any routine.
+    threads: BTreeMap<u32, JoinHandle>,
     source: Option<Arc<dyn device::Interrupts>>,
 }
 
 struct Routine {
     code: Handler,
-    name: String,
     context: work::Handler,
 }
 
@@ -55,12 +56,8 @@ unsafe impl Sync for Routine {}
 
 impl Routine {
     fn run(&self) {
-        let Handler {
-            filter,
-            handler,
-            argument,
-        } = self.code;
-        // SAFETY: the caller of `set_up` vouches for both until the teardown, which ends this thread.
+        let Handler { filter, handler, argument } = self.code;
+        // SAFETY: the caller of `set_up` vouches for both until the teardown, which waits for this.
         self.context.run(|| unsafe {
             if filter.is_none_or(|filter| filter(argument) & RUN_HANDLER != 0)
                 && let Some(handler) = handler
@@ -71,20 +68,15 @@ impl Routine {
     }
 }
 
-/// Dropping it ends the thread.
-struct Server {
-    vector: u32,
-    is_over: Arc<AtomicBool>,
-    gate: Arc<Monitor<Gate>>,
-    source: Arc<dyn device::Interrupts>,
-    _thread: JoinHandle,
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        self.gate
-            .update(|_| self.is_over.store(true, Ordering::SeqCst));
-        self.source.raise(self.vector);
+impl Gate {
+    /// Gives nothing while a thread must wait, and then its routine if it has one.
+    fn enter(&mut self, vector: u32) -> Option<Option<Arc<Routine>>> {
+        let routine = self.routines.get(&vector).filter(|_| !self.is_closing);
+        if routine.is_some() && self.is_held {
+            return None;
+        }
+        self.inside.extend(routine.map(|_| vector));
+        Some(routine.cloned())
     }
 }
 
@@ -114,15 +106,13 @@ impl Interrupts {
         if wanted == 0 || is_msi && !wanted.is_power_of_two() {
             return Err(Errno::EINVAL);
         }
-        let count = wanted
-            .min(self.device.interrupt_vectors(kind))
-            .min(MAX_MESSAGES);
+        let count = wanted.min(self.device.interrupt_vectors(kind)).min(MAX_MESSAGES);
         if count == 0 || kern::sysctl::tunable(tunable) == Some(0) {
             return Err(Errno::ENXIO);
         }
         fail_point::INTERRUPTS.check()?;
         let mut state = self.state.lock();
-        if state.messages.is_some() || !state.routines.is_empty() {
+        if state.messages.is_some() || state.source.is_some() {
             return Err(Errno::ENXIO);
         }
         let resource = Resource::new(Kind::Interrupt, &format!("{kind} messages"));
@@ -132,7 +122,7 @@ impl Interrupts {
 
     pub fn release(&self) -> Result<(), Errno> {
         let mut state = self.state.lock();
-        if state.messages.is_some() && !state.routines.is_empty() {
+        if state.messages.is_some() && state.source.is_some() {
             return Err(Errno::EBUSY);
         }
         state.messages.take().map(drop).ok_or(Errno::ENXIO)
@@ -141,80 +131,65 @@ impl Interrupts {
     /// # Safety
     /// The handler may be called until [`Interrupts::tear_down`] or [`Interrupts::abandon`].
     pub unsafe fn set_up(&self, vector: u32, code: Handler) -> Result<(), Errno> {
-        if vector >= self.plan().1 || self.state.lock().routines.contains_key(&vector) {
+        if vector >= self.plan().1 || self.vectors().contains(&vector) {
             return Err(Errno::EINVAL);
         }
-        let name = format!("{} irq{vector}", self.ifnet.name());
-        let context = work::Handler::new(&name);
-        let routine = Arc::new(Routine {
-            code,
-            name,
-            context,
-        });
-        fail_point::INTERRUPTS.guard(|| self.serve(vector, routine.clone()))?;
-        self.state.lock().routines.insert(vector, routine);
-        Ok(())
+        let context = work::Handler::new(&self.name(vector));
+        let routine = Arc::new(Routine { code, context });
+        self.gate.peek(|gate| gate.routines.insert(vector, routine));
+        let served = fail_point::INTERRUPTS.guard(|| self.serve(vector));
+        served.or_else(|errno| self.tear_down(vector).and(Err(errno)))
     }
 
     pub fn tear_down(&self, vector: u32) -> Result<(), Errno> {
-        self.stop_serving(vector);
-        let routine = self.state.lock().routines.remove(&vector);
+        let routine = self.gate.update(|gate| gate.routines.remove(&vector));
+        self.gate.wait(|gate| (!gate.inside.contains(&vector)).then_some(()));
+        if self.vectors().is_empty() {
+            self.suspend();
+        }
         routine.map(drop).ok_or(Errno::EINVAL)
     }
 
-    fn serve(&self, vector: u32, routine: Arc<Routine>) -> Result<(), Errno> {
-        let enabled = self.state.lock().source.clone();
-        let source = match enabled {
-            Some(source) => source,
-            None => {
-                let (kind, vectors) = self.plan();
-                let source = self
-                    .device
-                    .enable_interrupts(kind, vectors)
-                    .map_err(|error| {
-                        Violation::lab_fault(error).report();
-                        Errno::ENXIO
-                    });
-                source?.into()
-            }
-        };
-        let is_over = Arc::new(AtomicBool::new(false));
-        let (line, gate, told) = (source.clone(), self.gate.clone(), is_over.clone());
-        let (ifnet, name) = (self.ifnet.clone(), routine.name.clone());
-        let enter = move |gate: &mut Gate| {
-            let goes_on = !told.load(Ordering::SeqCst);
-            let enters = goes_on && !gate.is_held;
-            gate.inside += usize::from(enters);
-            (enters || !goes_on).then_some(enters)
-        };
-        let body = move || {
-            while line.wait(vector) && gate.wait(&enter) {
-                fail_point::IFLIB_INTERRUPT.pass();
-                ifnet.counters.interrupts.fetch_add(1, Ordering::Relaxed);
-                routine.run();
-                gate.update(|gate| gate.inside -= 1);
-                line.unmask();
-            }
-        };
-        let server = Server {
-            _thread: thread::spawn(&name, body)?,
-            vector,
-            is_over,
-            gate: self.gate.clone(),
-            source: source.clone(),
-        };
-        let mut state = self.state.lock();
-        state.source = Some(source);
-        state.servers.insert(vector, server);
-        Ok(())
+    fn name(&self, vector: u32) -> String {
+        format!("{} irq{vector}", self.ifnet.name())
     }
 
-    fn stop_serving(&self, vector: u32) {
-        let mut state = self.state.lock();
-        let server = state.servers.remove(&vector);
-        let source = state.servers.is_empty().then(|| state.source.take());
-        drop(state);
-        drop((server, source));
+    /// Those that have a routine.
+    fn vectors(&self) -> Vec<u32> {
+        self.gate.peek(|gate| gate.routines.keys().copied().collect())
+    }
+
+    fn source(&self) -> Result<Arc<dyn device::Interrupts>, Errno> {
+        if let Some(source) = &self.state.lock().source {
+            return Ok(source.clone());
+        }
+        let (kind, vectors) = self.plan();
+        let source = self.device.enable_interrupts(kind, vectors).map_err(|error| {
+            Violation::lab_fault(error).report();
+            Errno::ENXIO
+        })?;
+        Ok(self.state.lock().source.insert(source.into()).clone())
+    }
+
+    fn serve(&self, vector: u32) -> Result<(), Errno> {
+        if self.state.lock().threads.contains_key(&vector) {
+            return Ok(());
+        }
+        let (source, gate, ifnet) = (self.source()?, self.gate.clone(), self.ifnet.clone());
+        let thread = thread::spawn(&self.name(vector), move || {
+            while source.wait(vector) {
+                if let Some(routine) = gate.wait(|gate| gate.enter(vector)) {
+                    fail_point::IFLIB_INTERRUPT.pass();
+                    ifnet.counters.interrupts.fetch_add(1, Ordering::Relaxed);
+                    routine.run();
+                    drop(routine);
+                    gate.update(|gate| gate.inside.remove(&vector));
+                    source.unmask();
+                }
+            }
+        })?;
+        self.state.lock().threads.insert(vector, thread);
+        Ok(())
     }
 
     /// Makes interrupts wait, as a CPU that is busy elsewhere does, or serves them again.
@@ -222,29 +197,29 @@ impl Interrupts {
         self.gate.update(|gate| gate.is_held = held);
         // A handler that has passed frames up may have yet to refill its ring.
         if held && !thread::is_seeded() {
-            self.gate.wait(|gate| (gate.inside == 0).then_some(()));
+            self.gate.wait(|gate| gate.inside.is_empty().then_some(()));
         }
     }
 
-    /// Serves none until [`Interrupts::resume`].
+    /// Ends the threads, and disables the interrupts until [`Interrupts::resume`].
     pub fn suspend(&self) {
-        let vectors = Vec::from_iter(self.state.lock().servers.keys().copied());
-        vectors
-            .into_iter()
-            .for_each(|vector| self.stop_serving(vector));
-        self.hold(false);
+        let mut state = self.state.lock();
+        let (threads, source) = (std::mem::take(&mut state.threads), state.source.take());
+        drop(state);
+        self.gate.update(|gate| gate.is_closing = true);
+        source.iter().for_each(|source| source.close());
+        drop(threads);
+        self.gate.peek(|gate| (gate.is_closing, gate.is_held) = (false, false));
     }
 
     pub fn resume(&self) -> Result<(), Errno> {
-        let routines = self.state.lock().routines.clone();
-        let mut routines = routines.into_iter();
-        fail_point::spare(|| routines.try_for_each(|(vector, routine)| self.serve(vector, routine)))
+        fail_point::spare(|| self.vectors().into_iter().try_for_each(|it| self.serve(it)))
     }
 
     /// The driver is gone. What it did not give back never runs again, and stays counted as a leak.
     pub fn abandon(&self) {
         self.suspend();
-        let state = std::mem::take(&mut *self.state.lock());
-        std::mem::forget((state.messages, state.routines));
+        let routines = self.gate.peek(|gate| std::mem::take(&mut gate.routines));
+        std::mem::forget((routines, self.state.lock().messages.take()));
     }
 }

@@ -124,6 +124,11 @@ unsafe extern "C" fn map_load_list(
     out: *mut Segment,
     count: *mut usize,
 ) -> Errno {
+    // SAFETY: the handle is a live map.
+    match unsafe { map(handle) } {
+        Ok(map) => map.make_room(),
+        Err(errno) => return errno,
+    }
     // SAFETY: the list is lent for the call, and the other promises are the same.
     unsafe {
         load(

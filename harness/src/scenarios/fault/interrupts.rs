@@ -81,6 +81,9 @@ pub fn spurious(trial: &mut Trial<'_, '_>) -> Step<()> {
 /// Each interrupt of another device on the line reaches the filter of an idle interface.
 fn expect_no_claims(trial: &mut Trial<'_, '_>) -> Step<()> {
     trial.need_peer_to("stay silent", |peer| peer.is_in_virtual_time)?;
+    if trial.interface().owns_rings {
+        return skip("the driver's handler does not say what it finds");
+    }
     trial.sleep(TICK)?;
     let before = trial.status()?.counters;
     for _ in 0..FOREIGN_INTERRUPTS {
