@@ -147,15 +147,23 @@ u_long nb_set_groups(if_t ifp, const struct nb_net_filters *filters)
 	return count < before ? SIOCDELMULTI : 0;
 }
 
+/* A driver may set a flag for itself, so one is touched only when its count changes. */
+static bool set_counted_flag(if_t ifp, int flag, int *count, bool is_wanted)
+{
+	if (*count == is_wanted)
+		return false;
+	*count = is_wanted;
+	if_setflagbits(ifp, is_wanted ? flag : 0, flag);
+	return true;
+}
+
 bool nb_set_receive_flags(if_t ifp, const struct nb_net_filters *filters)
 {
-	int before = ifp->if_flags;
-
 	/* FreeBSD has no list of further unicast addresses. Whoever needs one takes all frames. */
-	ifp->if_pcount = filters->promiscuous || filters->unicast.len > 0;
-	ifp->if_amcount = filters->all_multicast;
-	if_setflagbits(ifp, ifp->if_pcount * IFF_PROMISC | ifp->if_amcount * IFF_ALLMULTI, IFF_PROMISC | IFF_ALLMULTI);
-	return ifp->if_flags != before;
+	bool takes_all = filters->promiscuous || filters->unicast.len > 0;
+	bool has_changed = set_counted_flag(ifp, IFF_PROMISC, &ifp->if_pcount, takes_all);
+
+	return set_counted_flag(ifp, IFF_ALLMULTI, &ifp->if_amcount, filters->all_multicast) || has_changed;
 }
 
 void nb_set_vlans(if_t ifp, const struct nb_net_filters *filters)

@@ -10,6 +10,7 @@ mod support;
 
 mod bench;
 mod building;
+mod classic;
 mod kernel;
 mod layout;
 mod planted;

@@ -1,0 +1,111 @@
+//! A driver that owns its rings: the suite, what the shim gives it, and faults that are planted in it.
+
+use std::fs;
+
+use crate::bench::{BRIEFLY, finding, new_driver, run_at, site_of};
+use crate::support::{ROOT, assert_contains, checks, text};
+
+#[test]
+fn the_scaffold_passes_the_whole_suite() {
+    let desk = new_driver("--c --classic");
+    let ran = run_at(&desk, "gcc", "--on model --scenario * --cycles 8").exits(0);
+    assert!(ran.results().iter().all(|it| checks(it).is_empty()));
+    for scenario in ["offload/tx-checksum", "filter/multicast", "lro/runs", "link/media", "fault/removal"] {
+        let results = ran.results().iter().filter(|it| it["scenario"] == scenario);
+        let outcomes = Vec::from_iter(results.map(|it| text(&it["outcome"])));
+        assert_eq!(outcomes, ["pass"; 2], "{scenario}");
+    }
+}
+
+#[test]
+fn packets_behave_and_a_phy_driver_among_the_sources_is_preferred() {
+    let desk = new_driver("--c --classic");
+    for file in ["packets.c", "phy.c"] {
+        fs::copy(format!("{ROOT}/tests/c/classic/{file}"), desk.here.join(file)).unwrap();
+    }
+    let settings = "--set hw.classic.cases=1 --set dev.demo.0.classic.rx_slots=32";
+    let ran = run_at(&desk, "gcc", &format!("{BRIEFLY} {settings}")).exits(0);
+    assert_eq!(ran.results().len(), 2);
+    for log in ran.results().iter().map(|it| ran.log(it)) {
+        assert_contains(&log, "the cases for packets hold");
+        assert_contains(&log, "ownphy0: <xxMARVELL E1011>");
+        assert_contains(&log, "128 TX and 32 RX frames");
+    }
+}
+
+/// A statement of the scaffold, and what takes its place while the fault is chosen.
+struct Fault {
+    file: &'static str,
+    right: &'static str,
+    wrong: &'static str,
+    check: &'static str,
+    /// The text of the line to be cited, if that is not the fault's own. Empty for no line.
+    blamed: Option<&'static str>,
+    is_found_in_standard: bool,
+}
+
+const fn fault(file: &'static str, right: &'static str, wrong: &'static str, check: &'static str) -> Fault {
+    Fault { file, right, wrong, check, blamed: None, is_found_in_standard: false }
+}
+
+impl Fault {
+    const fn at(self, line: &'static str) -> Self {
+        Self { blamed: Some(line), ..self }
+    }
+
+    const fn in_both(self) -> Self {
+        Self { is_found_in_standard: true, ..self }
+    }
+}
+
+const LRO: &str = "tcp_lro_rx(&sc->lro, m, 0)";
+
+#[rustfmt::skip]
+const FAULTS: &[Fault] = &[
+    fault("ring.c", "free(ring->slots, M_SLOTS)", "0", "leak/malloc").at("ring->slots = malloc(").in_both(),
+    fault("tx.c", "ring->spare = last->map", "ring->spare = last->map, m_dup(m, M_NOWAIT)", "leak/zone").in_both(),
+    fault("ring.c", "bus_dma_tag_destroy(ring->buffer_tag)", "0", "leak/dma-tag").at("bus_dma_tag_create(").in_both(),
+    fault("device.c", "bus_teardown_intr(dev, sc->irq, sc->handler)", "0", "leak/interrupt").at("bus_setup_intr(").in_both(),
+    fault("ring.c", "slot->mbuf = NULL", "slot->mbuf = slot[1].mbuf = NULL", "memory/overflow"),
+    fault("tx.c", "bus_dmamap_sync(ring->buffer_tag, map, BUS_DMASYNC_PREWRITE)", "0", "dma/missing-sync").at("TX_RING + RING_TAIL"),
+    fault("tx.c", "RING_TO_CHIP(ring)", "0", "dma/missing-sync").at("TX_RING + RING_TAIL"),
+    fault("rx.c", "bus_dmamap_unload(ring->buffer_tag, slot->map)", "0", "dma/bad-load").at("bus_dmamap_load_mbuf_sg("),
+    fault("rx.c", "tcp_lro_flush_all(&sc->lro)", "mtx_lock(&sc->lock), mtx_unlock(&sc->lock)", "lock/order-cycle"),
+    fault("interface.c", "READ(sc, ICR)", "pause(\"x\", 1), READ(sc, ICR)", "lock/sleep-while-held"),
+    fault("rx.c", "m->m_pkthdr.rcvif = sc->ifp", "0", "mbuf/bad-packet").at(LRO).in_both(),
+    fault("rx.c", "m->m_len = m->m_pkthdr.len = le16toh(done->len)", "m->m_len = le16toh(done->len)", "mbuf/bad-length").at(LRO).in_both(),
+    fault("rx.c", "if_inc_counter(sc->ifp, IFCOUNTER_IPACKETS, 1)", "m_copydata(m, m->m_len, 1, m->m_data)", "mbuf/bad-call"),
+    fault("device.c", "ether_ifdetach(sc->ifp)", "0", "ifnet/bad-order").at("if_free(").in_both(),
+    fault("interface.c", "if_sethwassist(ifp, CHECKSUMS)", "0", "ifnet/no-hwassist").at(""),
+    fault("device.c", "sx_destroy(&sc->control)", "({ return EBUSY; })", "driver/detach-refused").at(""),
+];
+
+/// All are planted at once, and a tunable chooses among them, so that one build serves.
+#[test]
+fn each_planted_fault_is_named_with_its_line() {
+    let desk = new_driver("--c --classic");
+    let chooser = "static inline int chosen(void) \
+        { int fault = -1; TUNABLE_INT_FETCH(\"hw.fault\", &fault); return fault; }\n#define SLOTS";
+    desk.edit("driver.h", "#define SLOTS", chooser);
+    for (number, Fault { file, right, wrong, .. }) in FAULTS.iter().enumerate() {
+        let choice = match right.starts_with("READ") {
+            true => format!("(chosen() == {number} ? ({wrong}) : {right})"),
+            false => format!("(chosen() == {number} ? (void)({wrong}) : (void)({right}))"),
+        };
+        desk.edit(file, right, &choice);
+    }
+    run_at(&desk, "gcc", BRIEFLY).exits(0);
+    for (number, fault) in FAULTS.iter().enumerate() {
+        let own = format!("chosen() == {number} ");
+        let builds = ["diag", "standard"].into_iter();
+        for build in builds.take(1 + usize::from(fault.is_found_in_standard)) {
+            let words = format!("{BRIEFLY} --build {build} --set hw.fault={number}");
+            let ran = run_at(&desk, "gcc", &words).exits(1);
+            let found = finding(&ran, fault.check);
+            let line = fault.blamed.unwrap_or(&own);
+            if !line.is_empty() {
+                assert_eq!(found["site"], site_of(&desk.here, fault.file, line), "{words}");
+            }
+        }
+    }
+}
