@@ -27,7 +27,16 @@ struct Fault {
     before: Option<(u32, u32)>,
     /// Globs over `SCENARIO`, or over `SCENARIO:CASE`.
     spoils: Vec<String>,
+    /// It spoils whatever pulls the cable, too.
+    #[serde(default)]
+    keeps_link: bool,
     reason: String,
+}
+
+impl Fault {
+    fn is_of(&self, nic: &str) -> bool {
+        self.nics.iter().any(|glob| WildMatch::new(glob).matches(nic))
+    }
 }
 
 static FILE: LazyLock<File> = LazyLock::new(|| {
@@ -57,7 +66,7 @@ impl EmulatorFaults {
     fn in_a_lab_guest(port: &LabPort) -> Option<Self> {
         let product = port.facts()?.product.as_ref()?;
         let (nic, _) = (FILE.ids.iter()).find(|(_, id)| Some(**id) == port.pci_id())?;
-        let has_it = |fault: &&Fault| fault.nics.iter().any(|known| known == nic);
+        let has_it = |fault: &&Fault| fault.is_of(nic);
         product.starts_with("QEMU").then(|| Self {
             emulator: format!("in some releases, QEMU's {nic}"),
             faults: FILE.fault.iter().filter(has_it).collect(),
@@ -66,7 +75,7 @@ impl EmulatorFaults {
 
     fn in_release(nic: &str, release: (u32, u32)) -> Self {
         let applies = |fault: &&Fault| {
-            fault.nics.iter().any(|known| known == nic)
+            fault.is_of(nic)
                 && fault.since.is_none_or(|first| release >= first)
                 && fault.before.is_none_or(|fixed| release < fixed)
         };
@@ -74,6 +83,11 @@ impl EmulatorFaults {
             emulator: format!("QEMU {}.{}'s {nic}", release.0, release.1),
             faults: FILE.fault.iter().filter(applies).collect(),
         }
+    }
+
+    /// Whether the NIC takes no notice of its cable.
+    pub fn keeps_link(&self) -> bool {
+        self.faults.iter().any(|fault| fault.keeps_link)
     }
 
     /// Why a scenario, or one of its cases, cannot be judged here.
@@ -98,9 +112,16 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_family_of_nics_shares_its_faults() {
+        let keeps_link = |nic| EmulatorFaults::in_release(nic, (7, 2)).keeps_link();
+        assert_eq!(["i82559er", "e1000"].map(keeps_link), [true, false]);
+    }
+
+    #[test]
     fn each_fault_spoils_scenarios_that_exist_in_its_releases_alone() {
         for fault in &FILE.fault {
-            assert!(fault.nics.iter().all(|nic| FILE.ids.contains_key(nic)));
+            let is_known = |glob: &String| FILE.ids.keys().any(|nic| WildMatch::new(glob).matches(nic));
+            assert!(fault.nics.iter().all(is_known));
             for glob in &fault.spoils {
                 let scenario = glob.split(':').next().unwrap();
                 assert!(

@@ -218,7 +218,9 @@ impl Trial<'_, '_> {
 
     /// What the far end of the cable can do.
     pub fn wire(&self) -> Abilities {
-        self.session.bench.wires[self.port].abilities()
+        let mut can = self.session.bench.wires[self.port].abilities();
+        can.unplugs &= !self.session.emulator_faults.keeps_link();
+        can
     }
 
     pub fn declares(&self, capabilities: Capabilities) -> bool {
