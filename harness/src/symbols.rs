@@ -30,7 +30,7 @@ const MACHINERY: [&str; 3] = ["/kern/src/", "/busdma/src/", "/stack/src/services
 const FRAMEWORK: [&str; 2] = ["/iflib/src/", "/net/src/"];
 
 /// Where a module's register accesses are carried out.
-const REGISTER_ACCESS: &str = "kpi/src/pci.rs";
+const REGISTER_ACCESS: [&str; 2] = ["kpi/src/pci.rs", "shim/bus_space.c"];
 
 /// What drivers call their wrappers around a register access, less any `_reg` or width.
 const ACCESSORS: [&str; 6] = ["read", "write", "modify", "has", "rd", "wr"];
@@ -208,7 +208,10 @@ impl Call {
         let name = ends
             .iter()
             .fold(name, |name, end| name.trim_end_matches(end));
-        names.contains(&name)
+        // C has no modules, so its names start with the driver's.
+        let is_c = self.site.file.extension() != Some("rs".as_ref());
+        let unprefixed = name.split_once('_').filter(|_| is_c).map(|(_, rest)| rest);
+        names.contains(&unprefixed.unwrap_or(name))
     }
 }
 
@@ -236,7 +239,7 @@ fn own_name(symbol: &str) -> String {
 /// Leaves out a driver's own wrappers around a register access, which all its accesses share.
 fn past_accessors(mut calls: Vec<Call>) -> Vec<Call> {
     let mut inner = calls.iter().take_while(|call| !call.is_telling());
-    let is_access = inner.any(|call| call.site.file.ends_with(REGISTER_ACCESS));
+    let is_access = inner.any(|call| REGISTER_ACCESS.iter().any(|it| call.site.file.ends_with(it)));
     calls.retain(Call::is_telling);
     let Some(first) = calls
         .first()

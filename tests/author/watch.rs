@@ -74,6 +74,22 @@ fn each_save_brings_a_run_with_the_failures_first() {
 }
 
 #[test]
+fn a_c_driver_is_run_again_when_a_header_outside_its_folder_is_saved() {
+    let desk = Desk::new();
+    let lay_out = "nicbench new --c nic && mkdir shared && mv nic/nic.h shared && \
+                   echo \"include = ['../shared']\" >>nic/nicbench-driver.toml";
+    desk.run(lay_out).ok();
+    let words = "nic --on model --build standard --scenario cycles --cycles 1";
+    let mut watcher = Watcher::start(&desk, words);
+    assert_contains(&watcher.until(IDLE), "1 passed, 0 failed");
+
+    desk.run("echo '#error broken' >>shared/nic.h").ok();
+    let printed = watcher.until(IDLE);
+    assert_contains(&printed, "shared/nic.h has changed");
+    assert_contains(&printed, "#error broken");
+}
+
+#[test]
 fn a_new_module_ends_the_run_of_the_old_one() {
     let desk = Desk::new();
     let module = desk.here.join("devs-faulty.so");

@@ -140,7 +140,8 @@ fn a_driver_in_a_kernels_tree_gets_what_that_would_generate() {
     let other_bus = "#include <isa/isavar.h>\nDRIVER_MODULE(own, isa, own_driver, 0, 0);";
     write(&desk, "sys/dev/own/own_isa.c", other_bus);
     let said = desk.run("CC=gcc nicbench build sys/dev/own");
-    said.fails(2, "pressed 1, turned 8");
+    assert_contains(&said.stderr, "at sys/dev/own/own.c:18");
+    said.fails(1, "pressed 1, turned 8");
 }
 
 #[test]

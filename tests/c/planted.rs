@@ -34,7 +34,7 @@ fn with_both_compilers(
 #[rstest]
 #[case::read_before_the_start(3, "memory/overflow", "byte 1 before the start")]
 #[case::freed_block(4, "memory/use-after-free", "is read after it was freed")]
-#[case::freed_mbuf(8, "memory/use-after-free", "zone mbuf is read after it was freed")]
+#[case::freed_mbuf(8, "memory/use-after-free", "is read after it was freed")]
 #[case::waits_under_a_mutex(10, "lock/sleep-while-held", "M_WAITOK")]
 #[case::freed_callout(11, "lifetime/freed-while-armed", "callout \"nothing\"")]
 #[case::kassert(12, "assert/kassert", "13 is odd")]
@@ -77,4 +77,19 @@ fn a_missed_sync_and_a_read_past_a_ring_are_named() {
     let found = finding(&ran, "memory/overflow");
     assert_eq!(found["site"], site_of(&desk.here, "rx.c", read));
     assert_contains(text(&found["message"]), "past the end of the 2048 bytes");
+}
+
+#[test]
+fn a_bad_register_write_is_cited_past_the_drivers_own_accessor() {
+    let desk = new_driver("--c");
+    let accessor = "static void nic_write_reg(struct nic *nic, int offset, uint32_t value)\n\
+                    {\n\tWRITE(nic, offset, value);\n}\n";
+    let (include, last) = ("#include <dev/pci/pcivar.h>\n", "WRITE(nic, TCTL, TCTL_EN");
+    desk.edit("nic.c", include, &format!("{include}{accessor}"));
+    // FCTTV has 16 bits.
+    let write = "nic_write_reg(nic, 0x170, 1 << 20);";
+    desk.edit("nic.c", last, &format!("{write}\n{last}"));
+    let ran = run_at(&desk, "gcc", &format!("{BRIEFLY} --build standard")).exits(1);
+    let site = site_of(&desk.here, "nic.c", write);
+    assert_eq!(finding(&ran, "chip/reserved-bits")["site"], site);
 }

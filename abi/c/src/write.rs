@@ -139,11 +139,16 @@ impl Writer<'_> {
                 Lit::Int(number) => number.base10_parse().ok(),
                 _ => None,
             },
-            // As in `Self(3)` and `Self::empty()`.
-            Expr::Call(it) => match it.args.first() {
-                Some(inner) => self.number(module, inner),
-                None => Some(0),
-            },
+            Expr::Call(it) => {
+                let Expr::Path(function) = &*it.func else {
+                    return None;
+                };
+                match &*function.path.segments.last()?.ident.to_string() {
+                    "Self" => self.number(module, it.args.first()?),
+                    "empty" => Some(0),
+                    _ => None,
+                }
+            }
             Expr::Binary(it) => {
                 let [left, right] = [&it.left, &it.right].map(|it| self.number(module, it));
                 match it.op {

@@ -18,7 +18,7 @@ use super::inferior::Inferior;
 use super::stub;
 use crate::Embedded;
 use crate::bench::Step;
-use crate::drivers::kit;
+use crate::drivers::{c, kit};
 use crate::error::{Error, Result, cannot};
 
 /// gdb is told of each file, since those of the stack have no path.
@@ -123,16 +123,15 @@ impl Session {
             };
         }
         let root = Path::new(self.embedded.source_root);
+        let mut found = root.to_owned();
         if !root.join("kpi").is_dir() {
-            let copy = self.folder.join("source");
+            found = self.folder.join("source");
             let mut sources = self.embedded.sources.iter();
-            sources.try_for_each(|(name, text)| kit::write(&copy.join(name), text))?;
-            let _ = writeln!(
-                script,
-                "set substitute-path {} {}",
-                quote(root),
-                quote(&copy)
-            );
+            sources.try_for_each(|(name, text)| kit::write(&found.join(name), text))?;
+        }
+        for (named, found) in [(Path::new(c::OURS), &found.join("c")), (root, &found)] {
+            let (named, found) = (quote(named), quote(found));
+            let _ = writeln!(script, "set substitute-path {named} {found}");
         }
         let _ = writeln!(script, "target remote {}\nbacktrace 24", socket.display());
         if let Some(site) = site {

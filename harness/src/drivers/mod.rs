@@ -10,11 +10,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use control::Build;
+use control::agent::Death;
+use control::evidence::Blame;
 use control::stack::{ModuleInfo, Refusal, Request};
 pub use elf::loadable_part;
 
 use crate::Embedded;
 use crate::bench::{Control, Halt, ask};
+use crate::checks::death;
 use crate::error::{Error, Result};
 use crate::symbols::Elf;
 use crate::targets::Target;
@@ -237,11 +240,15 @@ pub fn describe_for(
         control.choose_stack(embedded, *build)?;
         control.install(&file, elf)?;
         control.start(Vec::new())?;
-        let info = ask!(control, Request::Load(file.clone()) => Module)?;
-        match info.is_unlisted {
+        let loaded = ask!(control, Request::Load(file.clone()) => Module);
+        let probed = loaded.and_then(|info| match info.is_unlisted {
             true => ask!(control, Request::Probe(file, ids.into()) => Module),
             false => Ok(info),
-        }
+        });
+        probed.map_err(|halt| match halt {
+            Halt::Died(death) => fatal_load(argument, death, &control).into(),
+            other => other,
+        })
     };
     let infos = twins
         .iter()
@@ -252,10 +259,6 @@ pub fn describe_for(
                 "{argument}: {refusal}; use --build {module}, or name its twin"
             )),
             Halt::Refused(refusal) => Error::Usage(format!("{argument}: {refusal}")),
-            Halt::Died(death) => Error::Usage(format!(
-                "{argument} kills the stack that loads it ({}) {}",
-                death.status, death.output
-            )),
             other => other.into_error(),
         })?;
     match &infos[..] {
@@ -267,5 +270,17 @@ pub fn describe_for(
             .into_iter()
             .next()
             .expect("there is at least one build")),
+    }
+}
+
+/// A module's own code runs as it is loaded, and may be at fault.
+fn fatal_load(argument: &str, death: Death, control: &Control) -> Error {
+    let cause = death::explain(death, "the load", |_| false);
+    let mut sites = cause.places.iter().filter_map(|(_, it)| control.symbols.describe(it));
+    let (start, message) = (format!("{argument} kills the stack that loads it"), &cause.message);
+    match (cause.blame, sites.next()) {
+        (Blame::Driver, Some(site)) => Error::Driver(format!("{start}: {} at {site}: {message}", cause.check)),
+        _ if cause.check == "bench/lab" => Error::Lab(format!("{argument}: {message}")),
+        _ => Error::Usage(format!("{start}: {message}")),
     }
 }

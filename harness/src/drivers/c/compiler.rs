@@ -6,10 +6,10 @@ use std::process::{Command, Stdio};
 
 use control::Build;
 
-use super::OURS;
 use super::headers::Headers;
 use super::kit::Kit;
 use super::manifest::Manifest;
+use super::{OURS, hash};
 use crate::error::{Error, Result};
 
 const CANDIDATES: [&str; 3] = ["cc", "gcc", "clang"];
@@ -19,7 +19,7 @@ const DIALECT: &str = "-std=gnu11 -ffreestanding -nostdinc -fPIC -fvisibility=hi
     -fwrapv -fno-strict-aliasing -fno-delete-null-pointer-checks -fno-stack-protector \
     -U_FORTIFY_SOURCE -U__linux__ -U__linux -Ulinux -U__gnu_linux__ -Uunix -D_KERNEL -DKLD_MODULE \
     -Werror=implicit-function-declaration -Werror=implicit-int -Wno-pointer-sign \
-    -Wno-address-of-packed-member";
+    -Wno-address-of-packed-member -Wno-error=incompatible-pointer-types -Wno-error=int-conversion";
 
 /// Findings need every caller's frame, and line tables.
 const FRAMES: &str =
@@ -65,8 +65,8 @@ pub const LINK: &str = "-shared -nostdlib -Wl,-Bsymbolic,-z,defs,-z,noexecstack,
 pub struct Compiler {
     /// Its command, as in `ccache gcc`.
     pub words: Vec<String>,
-    /// Its predefined macros, which tell its release.
-    pub version: String,
+    /// Stands for its release and its options, whatever it is called.
+    pub identity: u64,
     dialect: &'static Dialect,
 }
 
@@ -90,13 +90,14 @@ impl Compiler {
     fn ask(words: Vec<String>) -> std::result::Result<Self, String> {
         let mut compiler = Self {
             words,
-            version: String::new(),
+            identity: 0,
             dialect: &GCC,
         };
         let macros = compiler.command().args(["-dM", "-E", "-xc", "-"]).output();
         let macros = macros.map_err(|cause| format!("cannot be run: {cause}"))?;
-        compiler.version = String::from_utf8_lossy(&macros.stdout).into();
-        let has = |name| compiler.version.contains(&format!("#define {name} "));
+        let macros = String::from_utf8_lossy(&macros.stdout);
+        compiler.identity = hash((&macros, compiler.words.get(1..)));
+        let has = |name| macros.contains(&format!("#define {name} "));
         if !["__GNUC__", "__x86_64__", "__ELF__"].into_iter().all(has) {
             return Err("is no C compiler for Linux on x86-64".into());
         }

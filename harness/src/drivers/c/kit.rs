@@ -59,7 +59,7 @@ impl Kit {
 
     /// Where the shim's objects are kept.
     pub fn objects(&self, compiler: &Compiler, freebsd: u32) -> PathBuf {
-        let name = key((&self.top, &compiler.words, &compiler.version, freebsd));
+        let name = key((&self.top, compiler.identity, freebsd));
         self.carried.join("objects").join(name)
     }
 

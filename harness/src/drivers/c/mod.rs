@@ -63,8 +63,8 @@ pub fn build(shown: &Path, builds: &[Build], embedded: Embedded) -> Result<Vec<V
     let (compiler, kit) = (Compiler::find()?, Kit::unpack(embedded)?);
     let work = claim_work_folder(&folder).map_err(cannot(&action))?;
     let shared = kit.objects(&compiler, manifest.freebsd);
-    // Several runs may build one driver at once, and all drivers share the shim's objects.
-    let _locks = [lock(&work)?, lock(&shared)?];
+    // Several runs may build one driver at once.
+    let _own_lock = lock(&work)?;
     let headers = Headers::new(&manifest, &kit, &work).map_err(cannot(&action))?;
     let name = work.join("name.c");
     let text = format!("const char nb_module_name[] = \"{}\";\n", manifest.name);
@@ -89,13 +89,15 @@ pub fn build(shown: &Path, builds: &[Build], embedded: Embedded) -> Result<Vec<V
     describe_for_editors(&folder, &compiler, &twin(Build::Diag).own);
 
     let own = Vec::from_iter(twins.iter().flat_map(|twin| &twin.own));
-    let outcomes = units::compile(&own, &compiler, Some(&headers));
+    let outcomes = units::compile(&own, &manifest.name, &compiler, Some(&headers));
     let mut missing = Missing::new(&kit, headers.lacking());
     outcomes.iter().for_each(|it| missing.read(&it.messages));
     settle(&outcomes, &missing, &action)?;
 
     let shim = Vec::from_iter(twins.iter().flat_map(|twin| &twin.shim));
-    let outcomes = units::compile(&shim, &compiler, None);
+    // All drivers share these objects.
+    let _shim_lock = lock(&shared)?;
+    let outcomes = units::compile(&shim, "the shim", &compiler, None);
     settle(&outcomes, &missing, "build the shim")?;
 
     let link = |twin: &Twin| {

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::compiler::{self, Compiler};
 use super::headers::Headers;
 use super::{hash, key};
+use crate::checks::counted;
+use crate::report::text;
 
 /// One source, and the object that it becomes.
 pub struct Unit {
@@ -91,16 +93,11 @@ impl Unit {
         }
     }
 
+    fn recipe(&self, compiler: &Compiler) -> u64 {
+        hash((compiler.identity, &self.flags, self.setting))
+    }
+
     fn compile(&self, compiler: &Compiler, headers: Option<&Headers<'_>>) -> io::Result<Outcome> {
-        let recipe = hash((
-            &compiler.words,
-            &compiler.version,
-            &self.flags,
-            self.setting,
-        ));
-        if Stamp::is_fresh(&self.object, recipe) {
-            return Ok(Outcome::nothing_to_do());
-        }
         let (rule, mut supplied) = (self.object.with_extension("d"), Vec::new());
         loop {
             let begun = Stamp::begin(&self.object)?;
@@ -110,7 +107,7 @@ impl Unit {
             let outcome = run(command.arg("-o").arg(&self.object))?;
             if outcome.is_built {
                 let inputs = prerequisites(&String::from_utf8_lossy(&fs::read(&rule)?));
-                Stamp::finish(&self.object, recipe, inputs, begun);
+                Stamp::finish(&self.object, self.recipe(compiler), inputs, begun);
                 return Ok(outcome);
             }
             // A compiler stops at the first header that it cannot find.
@@ -161,12 +158,14 @@ fn prerequisites(rule: &str) -> Vec<PathBuf> {
     files.map(|file| file.replace('\0', " ").into()).collect()
 }
 
-/// Compiles the stale ones, on all cores. The outcomes are in the order of the units.
-pub fn compile(
-    units: &[&Unit],
-    compiler: &Compiler,
-    headers: Option<&Headers<'_>>,
-) -> Vec<Outcome> {
+/// Compiles the stale ones, on all cores. Their outcomes are in their order.
+pub fn compile(units: &[&Unit], whose: &str, compiler: &Compiler, headers: Option<&Headers<'_>>) -> Vec<Outcome> {
+    let is_stale = |unit: &&&Unit| !Stamp::is_fresh(&unit.object, unit.recipe(compiler));
+    let units = Vec::from_iter(units.iter().filter(is_stale));
+    if !units.is_empty() {
+        let (objects, name) = (counted(units.len(), "object"), compiler.words.join(" "));
+        text::print_aside(&format!("compiling {objects} of {whose} with {name}\n"));
+    }
     let next = AtomicUsize::new(0);
     let work = || {
         let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
@@ -192,7 +191,7 @@ pub fn compile(
 pub fn link(compiler: &Compiler, own: &[Unit], shim: &[Unit], module: &Path) -> Outcome {
     let objects = |units: &[Unit]| Vec::from_iter(units.iter().map(|it| it.object.clone()));
     let (own, shim) = (objects(own), objects(shim));
-    let recipe = hash((&compiler.words, &own, &shim));
+    let recipe = hash((compiler.identity, &own, &shim));
     if Stamp::is_fresh(module, recipe) {
         return Outcome::nothing_to_do();
     }
