@@ -239,7 +239,11 @@ fn own_name(symbol: &str) -> String {
 /// Leaves out a driver's own wrappers around a register access, which all its accesses share.
 fn past_accessors(mut calls: Vec<Call>) -> Vec<Call> {
     let mut inner = calls.iter().take_while(|call| !call.is_telling());
-    let is_access = inner.any(|call| REGISTER_ACCESS.iter().any(|it| call.site.file.ends_with(it)));
+    let is_access = inner.any(|call| {
+        REGISTER_ACCESS
+            .iter()
+            .any(|it| call.site.file.ends_with(it))
+    });
     calls.retain(Call::is_telling);
     let Some(first) = calls
         .first()

@@ -38,3 +38,12 @@ fn the_tools_of_a_live_stack_reach_its_sysctls_and_types() {
     assert_eq!(sandbox.ok("sysctl -n hw.extra.even"), "4\n");
     assert_contains(&sandbox.ok("vmstat -m"), "extra-own");
 }
+
+#[test]
+fn a_fail_point_returns_what_it_is_set_to() {
+    let ran = run_extras(
+        "gcc",
+        "--build standard --set debug.fail_point.extra_load=return(16)",
+    );
+    assert_contains(&ran.stdout, "EBUSY");
+}

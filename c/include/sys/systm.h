@@ -20,6 +20,10 @@ struct ucred;
 extern int bootverbose;
 extern const int cold, dumping, rebooting;
 
+extern const char ostype[], osrelease[];
+extern const int osreldate;
+#define gone_in(release, text) printf("to be removed in FreeBSD %d: %s\n", release, text)
+
 enum VM_GUEST { VM_GUEST_NO, VM_GUEST_VM, VM_GUEST_XEN, VM_GUEST_HV, VM_GUEST_VMWARE, VM_GUEST_KVM };
 extern const int vm_guest;
 

@@ -14,6 +14,8 @@ const struct nb_net_services *nb_net;
 void *nb_heap;
 
 const int cold = 0, dumping = 0, rebooting = 0, vm_guest = VM_GUEST_NO;
+const char ostype[] = "FreeBSD", osrelease[] = __XSTRING(__FreeBSD__);
+const int osreldate = __FreeBSD_version;
 int bootverbose, errno;
 int mp_ncpus = DEFAULT_CPUS;
 u_int mp_maxid;

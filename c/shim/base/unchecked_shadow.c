@@ -150,6 +150,9 @@ SET_SHADOW(f8)
 
 /* `nb_checks_end` has done this one's work. */
 void __asan_unregister_globals(const struct global *first, size_t count) { }
+/* C has no initialisers that run, but clang brackets each constructor with these. */
+void __asan_before_dynamic_init(const char *file) { }
+void __asan_after_dynamic_init(void) { }
 /* A call that does not return ends the stack, or is kthread_exit. */
 void __asan_handle_no_return(void) { }
 

@@ -276,10 +276,18 @@ pub fn describe_for(
 /// A module's own code runs as it is loaded, and may be at fault.
 fn fatal_load(argument: &str, death: Death, control: &Control) -> Error {
     let cause = death::explain(death, "the load", |_| false);
-    let mut sites = cause.places.iter().filter_map(|(_, it)| control.symbols.describe(it));
-    let (start, message) = (format!("{argument} kills the stack that loads it"), &cause.message);
+    let mut sites = cause
+        .places
+        .iter()
+        .filter_map(|(_, it)| control.symbols.describe(it));
+    let (start, message) = (
+        format!("{argument} kills the stack that loads it"),
+        &cause.message,
+    );
     match (cause.blame, sites.next()) {
-        (Blame::Driver, Some(site)) => Error::Driver(format!("{start}: {} at {site}: {message}", cause.check)),
+        (Blame::Driver, Some(site)) => {
+            Error::Driver(format!("{start}: {} at {site}: {message}", cause.check))
+        }
         _ if cause.check == "bench/lab" => Error::Lab(format!("{argument}: {message}")),
         _ => Error::Usage(format!("{start}: {message}")),
     }

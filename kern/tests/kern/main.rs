@@ -7,6 +7,7 @@ mod deadlocks;
 mod fail_points;
 mod locks;
 mod malloc;
+mod queues;
 mod scheduler;
 mod sysctl;
 #[cfg(feature = "diag")]

@@ -1,5 +1,6 @@
 /* Faults that the tunable hw.extra.fault chooses. Each one's number marks the line to be blamed. */
 #include <sys/param.h>
+#include <sys/fail.h>
 #include <sys/kernel.h>
 #include <sys/malloc.h>
 #include <sys/mbuf.h>
@@ -111,7 +112,10 @@ static int plant(module_t module, int event, void *argument)
 {
 	struct callout *own;
 
-	if (event != MOD_LOAD || fault == 0)
+	if (event != MOD_LOAD)
+		return 0;
+	KFAIL_POINT_RETURN(DEBUG_FP, extra_load);
+	if (fault == 0)
 		return 0;
 	misuse_memory();
 	misuse_locks();

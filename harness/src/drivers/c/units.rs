@@ -159,7 +159,12 @@ fn prerequisites(rule: &str) -> Vec<PathBuf> {
 }
 
 /// Compiles the stale ones, on all cores. Their outcomes are in their order.
-pub fn compile(units: &[&Unit], whose: &str, compiler: &Compiler, headers: Option<&Headers<'_>>) -> Vec<Outcome> {
+pub fn compile(
+    units: &[&Unit],
+    whose: &str,
+    compiler: &Compiler,
+    headers: Option<&Headers<'_>>,
+) -> Vec<Outcome> {
     let is_stale = |unit: &&&Unit| !Stamp::is_fresh(&unit.object, unit.recipe(compiler));
     let units = Vec::from_iter(units.iter().filter(is_stale));
     if !units.is_empty() {
