@@ -193,3 +193,13 @@ fn a_bad_compiler_is_refused(#[case] compiler: &str, #[case] why: &str) {
     desk.run(&format!("CC={compiler} nicbench build"))
         .fails(2, why);
 }
+
+#[test]
+fn a_cache_that_has_lost_a_header_is_mended() {
+    let desk = Desk::new();
+    write(&desk, "a.c", "#include <sys/param.h>\n#error reached");
+    let build = "NICBENCH_CACHE=cache nicbench build";
+    let line = format!("{build}; rm cache/c/kits/*/include/sys/param.h && {build}");
+    let said = desk.run(&line);
+    assert_eq!(said.stderr.matches("the compiler failed").count(), 2);
+}

@@ -10,7 +10,13 @@ fn the_scaffold_passes_the_whole_suite() {
     let desk = new_driver("--c --classic");
     let ran = run_at(&desk, "gcc", "--on model --scenario * --cycles 8").exits(0);
     assert!(ran.results().iter().all(|it| checks(it).is_empty()));
-    for scenario in ["offload/tx-checksum", "filter/multicast", "lro/runs", "link/media", "fault/removal"] {
+    for scenario in [
+        "offload/tx-checksum",
+        "filter/multicast",
+        "lro/runs",
+        "link/media",
+        "fault/removal",
+    ] {
         let results = ran.results().iter().filter(|it| it["scenario"] == scenario);
         let outcomes = Vec::from_iter(results.map(|it| text(&it["outcome"])));
         assert_eq!(outcomes, ["pass"; 2], "{scenario}");
@@ -21,7 +27,11 @@ fn the_scaffold_passes_the_whole_suite() {
 fn packets_behave_and_a_phy_driver_among_the_sources_is_preferred() {
     let desk = new_driver("--c --classic");
     for file in ["packets.c", "phy.c"] {
-        fs::copy(format!("{ROOT}/tests/c/classic/{file}"), desk.here.join(file)).unwrap();
+        fs::copy(
+            format!("{ROOT}/tests/c/classic/{file}"),
+            desk.here.join(file),
+        )
+        .unwrap();
     }
     let settings = "--set hw.classic.cases=1 --set dev.demo.0.classic.rx_slots=32";
     let ran = run_at(&desk, "gcc", &format!("{BRIEFLY} {settings}")).exits(0);
@@ -44,17 +54,35 @@ struct Fault {
     is_found_in_standard: bool,
 }
 
-const fn fault(file: &'static str, right: &'static str, wrong: &'static str, check: &'static str) -> Fault {
-    Fault { file, right, wrong, check, blamed: None, is_found_in_standard: false }
+const fn fault(
+    file: &'static str,
+    right: &'static str,
+    wrong: &'static str,
+    check: &'static str,
+) -> Fault {
+    Fault {
+        file,
+        right,
+        wrong,
+        check,
+        blamed: None,
+        is_found_in_standard: false,
+    }
 }
 
 impl Fault {
     const fn at(self, line: &'static str) -> Self {
-        Self { blamed: Some(line), ..self }
+        Self {
+            blamed: Some(line),
+            ..self
+        }
     }
 
     const fn in_both(self) -> Self {
-        Self { is_found_in_standard: true, ..self }
+        Self {
+            is_found_in_standard: true,
+            ..self
+        }
     }
 }
 
@@ -87,7 +115,13 @@ fn each_planted_fault_is_named_with_its_line() {
     let chooser = "static inline int chosen(void) \
         { int fault = -1; TUNABLE_INT_FETCH(\"hw.fault\", &fault); return fault; }\n#define SLOTS";
     desk.edit("driver.h", "#define SLOTS", chooser);
-    for (number, Fault { file, right, wrong, .. }) in FAULTS.iter().enumerate() {
+    for (
+        number,
+        Fault {
+            file, right, wrong, ..
+        },
+    ) in FAULTS.iter().enumerate()
+    {
         let choice = match right.starts_with("READ") {
             true => format!("(chosen() == {number} ? ({wrong}) : {right})"),
             false => format!("(chosen() == {number} ? (void)({wrong}) : (void)({right}))"),
@@ -104,7 +138,11 @@ fn each_planted_fault_is_named_with_its_line() {
             let found = finding(&ran, fault.check);
             let line = fault.blamed.unwrap_or(&own);
             if !line.is_empty() {
-                assert_eq!(found["site"], site_of(&desk.here, fault.file, line), "{words}");
+                assert_eq!(
+                    found["site"],
+                    site_of(&desk.here, fault.file, line),
+                    "{words}"
+                );
             }
         }
     }

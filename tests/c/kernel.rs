@@ -3,6 +3,7 @@
 use rstest::rstest;
 
 use crate::bench::{run_extras, with_extras};
+use crate::desk::Desk;
 use crate::live_support::Sandbox;
 use crate::support::{ROOT, assert_contains, read};
 
@@ -46,4 +47,13 @@ fn a_fail_point_returns_what_it_is_set_to() {
         "--build standard --set debug.fail_point.extra_load=return(16)",
     );
     assert_contains(&ran.stdout, "EBUSY");
+}
+
+#[test]
+fn too_few_addresses_for_the_shadow_is_no_fault_of_the_drivers() {
+    let line = format!(
+        "ulimit -v 8000000; CC=gcc nicbench build {:?}",
+        with_extras("gcc")
+    );
+    Desk::new().run(&line).fails(125, "lift `ulimit -v`");
 }

@@ -35,7 +35,9 @@ struct Fault {
 
 impl Fault {
     fn is_of(&self, nic: &str) -> bool {
-        self.nics.iter().any(|glob| WildMatch::new(glob).matches(nic))
+        self.nics
+            .iter()
+            .any(|glob| WildMatch::new(glob).matches(nic))
     }
 }
 
@@ -120,7 +122,8 @@ mod tests {
     #[test]
     fn each_fault_spoils_scenarios_that_exist_in_its_releases_alone() {
         for fault in &FILE.fault {
-            let is_known = |glob: &String| FILE.ids.keys().any(|nic| WildMatch::new(glob).matches(nic));
+            let is_known =
+                |glob: &String| FILE.ids.keys().any(|nic| WildMatch::new(glob).matches(nic));
             assert!(fault.nics.iter().all(is_known));
             for glob in &fault.spoils {
                 let scenario = glob.split(':').next().unwrap();

@@ -44,11 +44,9 @@ impl Kit {
             "write the C headers to {} (set NICBENCH_CACHE to a writable folder)",
             kits.display()
         );
-        if !carried.exists() {
-            write_whole(&files, &carried).map_err(cannot(&action))?;
-            remove_unused(&kits);
-        }
+        write_all(&files, &carried).map_err(cannot(&action))?;
         let _ = File::open(&carried).and_then(|it| it.set_modified(SystemTime::now()));
+        remove_unused(&kits);
         let top = match env::var_os(OVERRIDE) {
             Some(own) => fs::canonicalize(own).map_err(cannot(format!("use {OVERRIDE}")))?,
             None => carried.clone(),
@@ -80,15 +78,14 @@ pub fn defines_macro(file: &Path, name: &str) -> bool {
     })
 }
 
-/// Another run never sees half a kit.
-fn write_whole(files: &[(&str, &[u8])], kit: &Path) -> io::Result<()> {
-    let parent = kit.parent().unwrap_or(kit);
-    fs::create_dir_all(parent)?;
-    let draft = tempfile::tempdir_in(parent)?;
-    for (name, contents) in files {
-        write(&draft.path().join(name), contents)?;
-    }
-    fs::rename(&draft, kit).or_else(|cause| kit.exists().then_some(()).ok_or(cause))
+/// Each run looks at every file, since a cleaner of caches may have taken some.
+fn write_all(files: &[(&str, &[u8])], kit: &Path) -> io::Result<()> {
+    fs::create_dir_all(kit)?;
+    let lock = File::open(kit)?;
+    // Some network file systems cannot lock a folder.
+    let _ = lock.lock();
+    let mut files = files.iter();
+    files.try_for_each(|(name, contents)| write(&kit.join(name), contents))
 }
 
 fn remove_unused(kits: &Path) {
