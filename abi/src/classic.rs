@@ -73,6 +73,8 @@ pub struct Incoming {
     pub vlan: u16,
     /// Whether it took one out.
     pub has_vlan: bool,
+    /// Frames with the same number came through one queue, and so must be in order.
+    pub queue: u16,
 }
 
 /// What a driver has counted since attach.

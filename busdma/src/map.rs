@@ -215,7 +215,10 @@ impl Map {
     /// Comes before a load that is to work as FreeBSD's does on x86, even if the map is loaded.
     /// Diag reports that.
     pub fn make_room(&mut self) {
-        self.0.loan.iter().for_each(|loan| loan.report("dma/bad-load", LOADED_AGAIN));
+        self.0
+            .loan
+            .iter()
+            .for_each(|loan| loan.report("dma/bad-load", LOADED_AGAIN));
         self.unload();
     }
 

@@ -30,6 +30,8 @@ void nb_pass_up(void *port, void *lro, struct mbuf *m)
 		.has_sum = (flags & (CSUM_DATA_VALID | CSUM_PSEUDO_HDR)) == CSUM_DATA_VALID,
 		.vlan = m->m_flags & M_VLANTAG ? m->m_pkthdr.ether_vtag : 0,
 		.has_vlan = m->m_flags & M_VLANTAG,
+		/* A flow's id is its queue's number, or a hash whose low bits choose that. */
+		.queue = M_HASHTYPE_GET(m) != M_HASHTYPE_NONE ? m->m_pkthdr.flowid : 0,
 	};
 	/* FreeBSD drops what is too short for a header, and counts it. */
 	if (m_length(m, NULL) >= ETHER_HDR_LEN)

@@ -41,6 +41,13 @@ fn packets_behave_and_a_phy_driver_among_the_sources_is_preferred() {
         assert_contains(&log, "ownphy0: <xxMARVELL E1011>");
         assert_contains(&log, "128 TX and 32 RX frames");
     }
+    let refused = run_at(
+        &desk,
+        "gcc",
+        &format!("{BRIEFLY} --set dev.demo.0.classic.tx_slots=0"),
+    )
+    .exits(2);
+    assert_contains(&refused.stderr, "tx_slots cannot be 0");
 }
 
 /// A statement of the scaffold, and what takes its place while the fault is chosen.

@@ -94,6 +94,10 @@ struct ifreq {
 		};
 		int ifr_mtu, ifr_media, ifr_phys, ifr_metric;
 		caddr_t ifr_data;
+		struct ifreq_buffer {
+			size_t length;
+			void *buffer;
+		} ifr_buffer;
 	};
 };
 

@@ -123,6 +123,8 @@ u_int if_llmaddr_count(if_t);
 #ifndef CK_STAILQ_FOREACH
 #define CK_STAILQ_FOREACH STAILQ_FOREACH
 #define CK_STAILQ_EMPTY STAILQ_EMPTY
+#define CK_STAILQ_FIRST STAILQ_FIRST
+#define CK_STAILQ_NEXT STAILQ_NEXT
 #endif
 
 #define NB_GETTER(name, type, value) \
@@ -195,6 +197,8 @@ static inline void if_init(if_t ifp, void *softc) { ifp->if_init(softc); }
 static inline int if_ioctl(if_t ifp, u_long request, void *data) { return ifp->if_ioctl(ifp, request, data); }
 static inline uint64_t if_getcounter(if_t ifp, ift_counter which) { return ifp->if_get_counter(ifp, which); }
 static inline void *ifr_data_get_ptr(void *request) { return ((struct ifreq *)request)->ifr_data; }
+static inline void *ifr_buffer_get_buffer(void *request) { return ((struct ifreq *)request)->ifr_buffer.buffer; }
+static inline size_t ifr_buffer_get_length(void *request) { return ((struct ifreq *)request)->ifr_buffer.length; }
 
 /* FreeBSD does nothing for this either. */
 static inline int if_setdev(if_t ifp __unused, void *dev __unused) { return 0; }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use abi::classic::Counters;
 use kern::lock::Mutex;
 use kern::work::{Callout, Task};
-use kern::{Errno, log};
+use kern::{Errno, log, time};
 use net::{Filters, Ifnet, Link, Mbuf, Settings, Statistics};
 
 use super::driver::Driver;
@@ -17,6 +17,8 @@ const RETRY: Duration = Duration::from_micros(200);
 
 /// How often a driver that does not tell of its link is asked.
 const LINK_POLL: Duration = Duration::from_millis(250);
+
+const SETTLE: Duration = Duration::from_millis(5);
 
 pub struct Context {
     pub driver: Driver,
@@ -159,6 +161,8 @@ impl net::Methods for Context {
                 control.is_up = false;
             }
         }
+        // A driver may hear by an interrupt that the change has dropped its link.
+        time::sleep(SETTLE);
         self.follow(&control);
         changed
     }

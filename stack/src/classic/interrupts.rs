@@ -56,7 +56,11 @@ unsafe impl Sync for Routine {}
 
 impl Routine {
     fn run(&self) {
-        let Handler { filter, handler, argument } = self.code;
+        let Handler {
+            filter,
+            handler,
+            argument,
+        } = self.code;
         // SAFETY: the caller of `set_up` vouches for both until the teardown, which waits for this.
         self.context.run(|| unsafe {
             if filter.is_none_or(|filter| filter(argument) & RUN_HANDLER != 0)
@@ -106,7 +110,9 @@ impl Interrupts {
         if wanted == 0 || is_msi && !wanted.is_power_of_two() {
             return Err(Errno::EINVAL);
         }
-        let count = wanted.min(self.device.interrupt_vectors(kind)).min(MAX_MESSAGES);
+        let count = wanted
+            .min(self.device.interrupt_vectors(kind))
+            .min(MAX_MESSAGES);
         if count == 0 || kern::sysctl::tunable(tunable) == Some(0) {
             return Err(Errno::ENXIO);
         }
@@ -143,7 +149,8 @@ impl Interrupts {
 
     pub fn tear_down(&self, vector: u32) -> Result<(), Errno> {
         let routine = self.gate.update(|gate| gate.routines.remove(&vector));
-        self.gate.wait(|gate| (!gate.inside.contains(&vector)).then_some(()));
+        self.gate
+            .wait(|gate| (!gate.inside.contains(&vector)).then_some(()));
         if self.vectors().is_empty() {
             self.suspend();
         }
@@ -156,7 +163,8 @@ impl Interrupts {
 
     /// Those that have a routine.
     fn vectors(&self) -> Vec<u32> {
-        self.gate.peek(|gate| gate.routines.keys().copied().collect())
+        self.gate
+            .peek(|gate| gate.routines.keys().copied().collect())
     }
 
     fn source(&self) -> Result<Arc<dyn device::Interrupts>, Errno> {
@@ -164,10 +172,13 @@ impl Interrupts {
             return Ok(source.clone());
         }
         let (kind, vectors) = self.plan();
-        let source = self.device.enable_interrupts(kind, vectors).map_err(|error| {
-            Violation::lab_fault(error).report();
-            Errno::ENXIO
-        })?;
+        let source = self
+            .device
+            .enable_interrupts(kind, vectors)
+            .map_err(|error| {
+                Violation::lab_fault(error).report();
+                Errno::ENXIO
+            })?;
         Ok(self.state.lock().source.insert(source.into()).clone())
     }
 
@@ -209,7 +220,8 @@ impl Interrupts {
         self.gate.update(|gate| gate.is_closing = true);
         source.iter().for_each(|source| source.close());
         drop(threads);
-        self.gate.peek(|gate| (gate.is_closing, gate.is_held) = (false, false));
+        self.gate
+            .peek(|gate| (gate.is_closing, gate.is_held) = (false, false));
     }
 
     pub fn resume(&self) -> Result<(), Errno> {

@@ -67,15 +67,15 @@ impl Interface {
         driver.configure(&control.settings)?;
         fail_point::went_on();
 
-        let mut shape = Shape::from_tags(&domain.survey());
-        for (leaf, slots) in [("tx_slots", &mut shape.tx_slots), ("rx_slots", &mut shape.rx_slots)] {
-            if let Some(told) = kern::sysctl::tunable(&format!("{sysctl_prefix}.classic.{leaf}")) {
-                *slots = told.clamp(4, 32_768) as u32;
-            }
-        }
-        let Shape { tx_slots, rx_slots, .. } = shape;
+        let shape = Shape::from_tags(&domain.survey()).corrected(sysctl_prefix)?;
+        let Shape {
+            tx_slots, rx_slots, ..
+        } = shape;
         let kind = port.interrupts.plan().0;
-        log!(INFO, "{name}: rings of its own, taken to hold {tx_slots} TX and {rx_slots} RX frames, {kind}");
+        log!(
+            INFO,
+            "{name}: rings of its own, taken to hold {tx_slots} TX and {rx_slots} RX frames, {kind}"
+        );
 
         let context = Arc::new_cyclic(|context: &Weak<Context>| {
             let on_worker = |method: fn(&Context)| {
@@ -92,7 +92,10 @@ impl Interface {
                 retry_timer: worker.callout(&format!("{name} retry"), on_worker(Context::feed)),
             }
         });
-        ifnet.attach(abilities, Arc::downgrade(&context) as Weak<dyn net::Methods>);
+        ifnet.attach(
+            abilities,
+            Arc::downgrade(&context) as Weak<dyn net::Methods>,
+        );
         Ok(Self {
             worker: Some(worker),
             context,
@@ -144,14 +147,16 @@ impl Interface {
             multiple: 1,
             set: None,
         };
+        let (kind, vectors) = self.port.interrupts.plan();
         port::Interface {
             owns_rings: true,
             tx_max_segments: self.shape.tx_segments,
             tso_max_segments: self.shape.tx_segments,
             address_bits: self.shape.address_bits,
             multicast_filters: MULTICAST_FILTERS,
-            interrupts: self.port.interrupts.plan().0.to_string(),
-            queues: 1,
+            interrupts: kind.to_string(),
+            // One vector is usually the link's.
+            queues: (vectors - 1).max(1),
             max_queues: 1,
             tx: fixed(self.shape.tx_slots),
             rx: fixed(self.shape.rx_slots),

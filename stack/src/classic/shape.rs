@@ -1,7 +1,12 @@
 //! The sizes of a driver's rings, which FreeBSD has no way to declare. Scenarios need them only to
 //! know how many frames may arrive at once, and how many make a lap.
 
+use std::ops::RangeInclusive;
+
 use busdma::Limits;
+use kern::{Errno, Violation};
+
+const SLOTS: RangeInclusive<i64> = 4..=32_768;
 
 /// Assumed of a driver whose maps tell nothing.
 const FEW_SLOTS: u32 = 16;
@@ -39,6 +44,24 @@ impl Shape {
             tx_segments: tx.map_or(1, |(limits, _)| limits.max_segments.min(MOST_SEGMENTS)),
             address_bits: u64::BITS - reach.unwrap_or(u64::MAX).leading_zeros(),
         }
+    }
+
+    /// With the sizes that the user has given instead.
+    pub fn corrected(mut self, sysctl_prefix: &str) -> Result<Self, Errno> {
+        for (side, slots) in [("tx", &mut self.tx_slots), ("rx", &mut self.rx_slots)] {
+            let name = format!("{sysctl_prefix}.classic.{side}_slots");
+            match kern::sysctl::tunable(&name) {
+                Some(told) if SLOTS.contains(&told) => *slots = told as u32,
+                Some(told) => {
+                    let (least, most) = SLOTS.into_inner();
+                    Violation::usage(format!("{name} cannot be {told}: use {least} to {most}"))
+                        .report();
+                    return Err(Errno::EINVAL);
+                }
+                None => {}
+            }
+        }
+        Ok(self)
     }
 }
 

@@ -56,6 +56,7 @@ unsafe extern "C" fn input(port: Handle, lro: Handle, frame: *const Incoming) {
         let header = packet.header_mut();
         header.checksums = frame.checksums | judged.unwrap_or_default();
         (header.vlan, header.has_vlan) = (frame.vlan, frame.has_vlan);
+        header.queue = frame.queue;
         // FreeBSD has one switch for taking tags out and for putting them in.
         let both = Capabilities::VLAN_STRIP | Capabilities::VLAN_INSERT;
         if frame.has_vlan && ifnet.settings().capabilities & both == Capabilities::VLAN_INSERT {

@@ -1,0 +1,2 @@
+/* Drivers include this out of habit, and use nothing from it. */
+#pragma once
