@@ -214,7 +214,15 @@ impl Driver {
     }
 
     pub(crate) fn link(&self) -> Link {
-        call!(self.link())
+        if self.methods.extras().is_none() {
+            return call!(self.link());
+        }
+        // In FreeBSD's drivers this is the admin task, where slow work belongs.
+        let _visit = Visit::begin(self.watcher.as_deref(), "admin");
+        // SAFETY: by the invariant on `Driver`.
+        let link = unsafe { (self.methods.0.link)(self.softc) };
+        witness::end_method("admin");
+        link
     }
 
     pub(crate) fn tick(&self) {

@@ -11,6 +11,7 @@ mod support;
 mod bench;
 mod building;
 mod classic;
+mod iflib;
 mod kernel;
 mod layout;
 mod planted;

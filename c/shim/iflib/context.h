@@ -57,6 +57,7 @@ struct iflib_ctx {
 	/* The switches and the medium that the driver has been given. */
 	nb_net_capabilities_t switches;
 	nb_net_media_t medium;
+	bool has_stand_in_vlan;
 	eventhandler_tag vlan_added, vlan_removed;
 
 	/* Any thread may set these. */

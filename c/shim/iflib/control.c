@@ -4,6 +4,7 @@
 #include <sys/sockio.h>
 
 #define RX_CHECKSUMS (IFCAP_RXCSUM | IFCAP_RXCSUM_IPV6)
+#define STAND_IN_VLAN 4094
 
 /* As long as FreeBSD waits on either side of ifdi_stop, in microseconds. */
 #define STOP_MARGIN 1000
@@ -54,6 +55,29 @@ static void set_switches(if_ctx_t ctx, nb_net_capabilities_t wanted)
 	    (on & IFCAP_TSO4 ? CSUM_IP_TSO : 0) | (on & IFCAP_TSO6 ? CSUM_IP6_TSO : 0));
 }
 
+/* Some drivers strip tags, or leave room for them, only once there is a VLAN. Unfiltered, any will do. */
+static void set_stand_in_vlan(if_ctx_t ctx)
+{
+	int on = if_getcapenable(ctx->ifp);
+	bool is_wanted = on & IFCAP_VLAN_HWTAGGING && !(on & IFCAP_VLAN_HWFILTER);
+
+	if (is_wanted)
+		ctx->ifp->if_vlantrunk = ctx->ifp->nb_vlans;
+	if (is_wanted == ctx->has_stand_in_vlan)
+		return;
+	ctx->has_stand_in_vlan = is_wanted;
+	if (is_wanted) {
+		IFDI_VLAN_REGISTER(ctx, STAND_IN_VLAN);
+		return;
+	}
+	IFDI_VLAN_UNREGISTER(ctx, STAND_IN_VLAN);
+	/* A real one of that id has just lost its entry, and is still counted. */
+	if (isset(ctx->ifp->nb_vlans, STAND_IN_VLAN)) {
+		IFDI_VLAN_UNREGISTER(ctx, STAND_IN_VLAN);
+		IFDI_VLAN_REGISTER(ctx, STAND_IN_VLAN);
+	}
+}
+
 static int set_mtu(if_ctx_t ctx, uint32_t mtu)
 {
 	int error = mtu == (uint32_t)if_getmtu(ctx->ifp) ? 0 : IFDI_MTU_SET(ctx, mtu);
@@ -92,6 +116,7 @@ int nb_iflib_init(void *context, const struct nb_net_settings *settings)
 	if_setflagbits(ctx->ifp, IFF_UP, 0);
 	nb_set_address(ctx->ifp, settings->mac);
 	set_switches(ctx, settings->capabilities);
+	set_stand_in_vlan(ctx);
 	if (nb_rss_set != NULL)
 		nb_rss_set(settings);
 	int error = set_mtu(ctx, settings->mtu) ?: set_medium(ctx, settings->media);

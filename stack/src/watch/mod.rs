@@ -104,7 +104,7 @@ impl iflib::Watcher for Watch {
                 (name, Duty::Change)
             }
             "interrupts_disable" => (name, Duty::Mask),
-            "tick" => (name, Duty::Upkeep),
+            "tick" | "admin" => (name, Duty::Upkeep),
             "detach" => (name, Duty::Change),
             // Whatever the driver does when it is dropped belongs to its detach.
             "release" => ("detach", Duty::Detach),

@@ -179,12 +179,14 @@ impl I82599 {
             Media::G10_FULL
         };
         let rates = self.cage.module.media();
+        // It has no transmitter to disable, and FreeBSD's ixgbe leaves the pin set for it.
+        let is_passive = self.cage.module == conditions::Module::PassiveCable;
         // Only a module with two rates heeds the pin.
         let rate_selected = rates == medium || slow_rate == gigabit;
         self.link.partner.cable
             && (rates & self.link.partner.media).contains(medium)
             && rate_selected
-            && !self.regs.any(ESDP, esdp::SDP3)
+            && (is_passive || !self.regs.any(ESDP, esdp::SDP3))
             && wired_to_cage
             && !self.regs.any(AUTOC2, autoc2::LINK_DISABLE_MASK)
     }

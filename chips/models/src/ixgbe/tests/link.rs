@@ -93,3 +93,11 @@ fn a_pause_is_measured_in_bit_times(
     running.run(1);
     assert_eq!(running.read(TFCS), 0);
 }
+
+#[rstest]
+fn a_passive_cable_has_no_laser_to_switch_off() {
+    let mut rig = Rig::with_module(1, Module::PassiveCable);
+    rig.retrain(autoc::LMS_10G_SERIAL, false);
+    rig.set(ESDP, esdp::SDP3);
+    assert!(rig.link_up());
+}
