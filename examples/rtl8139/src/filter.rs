@@ -13,7 +13,7 @@ const ETHERNET_POLYNOMIAL: u32 = 0x04c1_1db7;
 /// The top six bits of the CRC of an address, whose bytes go on the wire lowest bit first.
 fn hash(group: &Mac) -> u32 {
     let take_byte = |crc: u32, byte: &u8| {
-        let shift = |crc: u32, _| crc << 1 ^ (crc >> 31) * ETHERNET_POLYNOMIAL;
+        let shift = |crc: u32, _| (crc << 1) ^ ((crc >> 31) * ETHERNET_POLYNOMIAL);
         (0..8).fold(crc ^ u32::from(*byte).reverse_bits(), shift)
     };
     group.iter().fold(u32::MAX, take_byte) >> 26
