@@ -123,6 +123,43 @@ u_int if_llmaddr_count(if_t ifp)
 	return if_foreach_llmaddr(ifp, NULL, NULL);
 }
 
+int if_multi_apply(if_t ifp, int (*visit)(void *, struct ifmultiaddr *, int), void *argument)
+{
+	struct ifmultiaddr *group;
+	int total = 0;
+
+	if_maddr_rlock(ifp);
+	STAILQ_FOREACH(group, &ifp->if_multiaddrs, ifma_link)
+		total += visit(argument, group, total);
+	if_maddr_runlock(ifp);
+	return total;
+}
+
+int if_multiaddr_count(if_t ifp, int most)
+{
+	return MIN(if_llmaddr_count(ifp), most > 0 ? (u_int)most : UINT_MAX);
+}
+
+struct group_table {
+	uint8_t (*rows)[ETHER_ADDR_LEN];
+	u_int room;
+};
+
+static u_int copy_group(void *argument, struct sockaddr_dl *address, u_int row)
+{
+	struct group_table *table = argument;
+
+	if (row < table->room)
+		memcpy(table->rows[row], LLADDR(address), ETHER_ADDR_LEN);
+	return row < table->room;
+}
+
+int if_multiaddr_array(if_t ifp, void *addresses, int *count, int most)
+{
+	*count = if_foreach_llmaddr(ifp, copy_group, &(struct group_table){ addresses, most });
+	return 0;
+}
+
 /* The list's entries are one array, which starts at its head. */
 u_long nb_set_groups(if_t ifp, const struct nb_net_filters *filters)
 {

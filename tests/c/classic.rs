@@ -50,6 +50,29 @@ fn packets_behave_and_a_phy_driver_among_the_sources_is_preferred() {
     assert_contains(&refused.stderr, "tx_slots cannot be 0");
 }
 
+#[test]
+fn the_older_calls_give_the_same_groups() {
+    let desk = new_driver("--c --classic");
+    let helper = "static int hash_entry(void *table, struct ifmultiaddr *it, int count) {
+        return hash_group(table, (struct sockaddr_dl *)it->ifma_addr, count);
+    }
+    static u_int is_listed(void *rows, struct sockaddr_dl *it, u_int count) {
+        return count < 2 && memcmp((char *)rows + 6 * count, LLADDR(it), 6) == 0;
+    }
+    void\nchip_set_filters(";
+    desk.edit("chip.c", "void\nchip_set_filters(", helper);
+    let calls = r#"char rows[2][6];
+        int copied, all = if_multi_apply(sc->ifp, hash_entry, table);
+        if_multiaddr_array(sc->ifp, rows, &copied, 2);
+        if (all != if_multiaddr_count(sc->ifp, -1) || copied != MIN(all, 2)
+            || copied != if_multiaddr_count(sc->ifp, 2) || copied != if_foreach_llmaddr(sc->ifp, is_listed, rows))
+            panic("%d of %d groups", copied, all);"#;
+    let newer = "if_foreach_llmaddr(sc->ifp, hash_group, table);";
+    desk.edit("chip.c", newer, calls);
+    let words = "--on model --build diag --scenario filter/multicast --deny-skips";
+    assert_eq!(run_at(&desk, "gcc", words).exits(0).results().len(), 1);
+}
+
 /// A statement of the scaffold, and what takes its place while the fault is chosen.
 struct Fault {
     file: &'static str,
@@ -102,7 +125,7 @@ const FAULTS: &[Fault] = &[
     fault("ring.c", "bus_dma_tag_destroy(ring->buffer_tag)", "0", "leak/dma-tag").at("bus_dma_tag_create(").in_both(),
     fault("device.c", "bus_teardown_intr(dev, sc->irq, sc->handler)", "0", "leak/interrupt").at("bus_setup_intr(").in_both(),
     fault("ring.c", "slot->mbuf = NULL", "slot->mbuf = slot[1].mbuf = NULL", "memory/overflow"),
-    fault("tx.c", "bus_dmamap_sync(ring->buffer_tag, map, BUS_DMASYNC_PREWRITE)", "0", "dma/missing-sync").at("TX_RING + RING_TAIL"),
+    fault("tx.c", "bus_dmamap_sync(ring->buffer_tag, map, BUS_DMASYNC_PREWRITE)", "0", "dma/missing-sync").at("// the first load"),
     fault("tx.c", "RING_TO_CHIP(ring)", "0", "dma/missing-sync").at("TX_RING + RING_TAIL"),
     fault("rx.c", "bus_dmamap_unload(ring->buffer_tag, slot->map)", "0", "dma/bad-load").at("bus_dmamap_load_mbuf_sg("),
     fault("rx.c", "tcp_lro_flush_all(&sc->lro)", "mtx_lock(&sc->lock), mtx_unlock(&sc->lock)", "lock/order-cycle"),
@@ -122,6 +145,9 @@ fn each_planted_fault_is_named_with_its_line() {
     let chooser = "static inline int chosen(void) \
         { int fault = -1; TUNABLE_INT_FETCH(\"hw.fault\", &fault); return fault; }\n#define SLOTS";
     desk.edit("driver.h", "#define SLOTS", chooser);
+    let after_a_load = "\n\tif (error == EFBIG";
+    let marked = format!(" // the first load{after_a_load}");
+    desk.edit("tx.c", after_a_load, &marked);
     for (
         number,
         Fault {

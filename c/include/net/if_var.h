@@ -115,6 +115,10 @@ typedef u_int iflladdr_cb_t(void *, struct sockaddr_dl *, u_int count);
 u_int if_foreach_lladdr(if_t, iflladdr_cb_t *, void *);
 u_int if_foreach_llmaddr(if_t, iflladdr_cb_t *, void *);
 u_int if_llmaddr_count(if_t);
+/* Older drivers' forms of those. A negative `most` sets no limit. */
+int if_multi_apply(if_t, int (*visit)(void *, struct ifmultiaddr *, int count), void *);
+int if_multiaddr_count(if_t, int most);
+int if_multiaddr_array(if_t, void *addresses, int *count, int most);
 #define if_lladdr_count(ifp) 1U
 #define if_maddr_empty(ifp) (if_llmaddr_count(ifp) == 0)
 #define if_maddr_rlock(ifp) mtx_lock(&(ifp)->nb_address_lock)
