@@ -34,6 +34,10 @@ fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+fn product() -> String {
+    text_below(root(), "rs") + &text_below(&root().join("c/shim"), "c")
+}
+
 #[test]
 fn each_check_in_the_source_is_explained() {
     let families = BTreeSet::from_iter(CHECKS.keys().filter_map(|it| it.split('/').next()));
@@ -43,7 +47,7 @@ fn each_check_in_the_source_is_explained() {
             families.contains(family) && !name.is_empty() && name.bytes().all(is_word)
         })
     };
-    let source = text_below(root(), "rs");
+    let source = product();
     let mut unexplained = BTreeSet::from_iter(source.split('"').filter(is_check));
     assert!(unexplained.contains("dma/iommu-fault"));
     // A path in sysfs.
@@ -55,10 +59,7 @@ fn each_check_in_the_source_is_explained() {
 
 #[test]
 fn each_explained_check_is_in_the_source_and_in_the_manual() {
-    let (source, manual) = (
-        text_below(root(), "rs"),
-        text_below(&root().join("docs"), "md"),
-    );
+    let (source, manual) = (product(), text_below(&root().join("docs"), "md"));
     let is_missing = |name: &&String| {
         // A leak is named after the kind of thing that was left.
         let literal = format!("\"{}\"", name.trim_start_matches("leak/"));
