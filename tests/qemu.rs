@@ -12,7 +12,7 @@ use std::time::Duration;
 use qemu::{Kernel, Qemu};
 use rstest::rstest;
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{Pid, PidfdFlags, geteuid, pidfd_open};
+use rustix::process::{Pid, PidfdFlags, Signal, geteuid, kill_process, pidfd_open};
 use support::faulty::{self, assert_found};
 use support::{
     PROGRAM, ROOT, Ran, assert_clean_cycles, assert_contains, modules, nicbench, run, text,
@@ -249,4 +249,26 @@ fn neither_a_child_nor_an_old_report_outlives_a_sigkill(#[case] target: &str) {
         let ended = poll(&mut [PollFd::new(&child, PollFlags::IN)], Some(&patience));
         assert_eq!(ended, Ok(1));
     }
+}
+
+#[test]
+fn a_killed_qemu_is_an_error_and_the_next_scenario_gets_a_new_guest() {
+    let out = TempDir::new().unwrap();
+    let words = format!("run em -v --on qemu:e1000e --build standard {CYCLES} --cycles 1000000");
+    let mut command = nicbench(&format!("{words} --scenario traffic/fcs --out"));
+    command.arg(out.path()).stderr(Stdio::piped());
+    let mut bench = command.spawn().unwrap();
+    let mut lines = BufReader::new(bench.stderr.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains("cycle number=1")));
+    for qemu in children_of(bench.id()) {
+        kill_process(qemu, Signal::KILL).unwrap();
+    }
+    lines.for_each(drop);
+
+    assert_eq!(bench.wait().unwrap().code(), Some(125));
+    let report = support::read(out.path().join("report.json"));
+    let report: serde_json::Value = serde_json::from_str(&report).unwrap();
+    let [killed, next] = [0, 1].map(|index| &report["results"][index]);
+    assert_contains(text(&killed["reason"]), "QEMU ended (signal: 9");
+    assert_eq!([&killed["outcome"], &next["outcome"]], ["error", "pass"]);
 }

@@ -25,7 +25,7 @@ pub struct Domain {
     pub(crate) iommu: Arc<Iommu>,
     /// Where the page arena appears to the device, if there is room for it.
     pub(crate) arena_base: Option<u64>,
-    slab_is_mapped: Box<[AtomicBool]>,
+    pub(crate) slab_is_mapped: Box<[AtomicBool]>,
     slabs: Mutex<Vec<Mapping>>,
     /// How many loads rely on the slabs' mappings.
     direct_loads: AtomicUsize,
@@ -130,8 +130,13 @@ impl Domain {
                 self.map_slab(base, slab)?;
             }
         }
-        self.direct_loads.fetch_add(1, Ordering::Relaxed);
+        self.retain_direct();
         Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn retain_direct(&self) {
+        self.direct_loads.fetch_add(1, Ordering::Relaxed);
     }
 
     #[inline]
@@ -140,7 +145,7 @@ impl Domain {
     }
 
     #[cold]
-    fn map_slab(&self, base: u64, slab: usize) -> Result<(), Errno> {
+    pub(crate) fn map_slab(&self, base: u64, slab: usize) -> Result<(), Errno> {
         let mut slabs = self.slabs.lock();
         if !self.slab_is_mapped[slab].load(Ordering::Acquire) {
             let offset = slab * SLAB_SIZE;
@@ -217,6 +222,10 @@ impl Iommu {
 
     pub(crate) fn addresses_are_disjoint(&self) -> bool {
         self.space.lock().is_disjoint()
+    }
+
+    pub(crate) fn is_guarded(&self) -> bool {
+        self.device.byte_guard().is_some()
     }
 
     #[inline]

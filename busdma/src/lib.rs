@@ -8,6 +8,7 @@
 //! bounce, since both sides write them at once. In diag their barriers are checked instead.
 
 mod bounce;
+mod direct;
 mod domain;
 mod faults;
 mod fitness;
@@ -28,6 +29,7 @@ mod watch;
 
 pub use abi::dma::{Limits, Segment, SyncOp};
 pub use device::Access;
+pub use direct::{Direct, Translator};
 pub use domain::Domain;
 pub use faults::Methods;
 use kern::malloc::MallocType;

@@ -12,6 +12,7 @@ pub mod evidence;
 pub mod fault;
 pub mod framing;
 pub mod journal;
+pub mod load;
 pub mod lock_trace;
 mod memfd;
 pub mod names;
@@ -26,7 +27,7 @@ pub type Bytes = serde_bytes::ByteBuf;
 
 /// Which twin of the stack and its modules.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
 )]
 #[serde(rename_all = "lowercase")]
 pub enum Build {

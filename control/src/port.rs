@@ -62,6 +62,8 @@ pub enum PortRequest {
     Wire(WireRequest),
     /// Makes the device misbehave.
     Fault(FaultRequest),
+    /// Has the stack make or take traffic by itself.
+    Load(crate::load::LoadRequest),
 }
 
 impl PortRequest {
@@ -114,6 +116,9 @@ pub enum WireRequest {
     Arrange(Condition),
     /// The `Inspection` of the model.
     Inspect,
+    /// Has later mounts run the code that they run on VFIO: the IOMMU checks whole pages, rings have
+    /// no hooks, and no thread is preempted. It is for counting instructions.
+    Bare,
 }
 
 /// What is wrong with a frame on the cable.

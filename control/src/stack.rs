@@ -161,6 +161,7 @@ pub enum Reply {
     Offer(Offer),
     Outcome(Outcome),
     Inspection(conditions::Inspection),
+    Sample(crate::load::Sample),
 }
 
 /// Why an operation failed.

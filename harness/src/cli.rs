@@ -1,17 +1,19 @@
 //! The command line.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::builder::{ArgPredicate, RangedU64ValueParser};
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use clap::{Arg, Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use control::Build;
 
 use crate::allow::Allowance;
+use crate::error::Status;
 use crate::live::tunables::{Value, parse_setting};
 use crate::report::verdict::Demands;
-use crate::report::{Share, text};
+use crate::report::{Output, Share, text};
 use crate::targets::{GuestOptions, Selection};
 use crate::tools::{self, Tool};
 use crate::{Embedded, commands};
@@ -41,6 +43,8 @@ enum Command {
     Build(commands::build::Options),
     /// Run the steps that `random` saved, or that you wrote, as regression tests
     Replay(Box<commands::replay::Options>),
+    /// Measure a driver's TX, RX and forwarding rates, and its latency
+    Perf(Box<commands::perf::Options>),
     /// Make one report of a run's partitions, or of several machines' runs
     #[command(after_help = EXIT_STATUS)]
     Merge(commands::merge::Options),
@@ -135,6 +139,8 @@ pub struct Run {
     pub watch: bool,
     #[arg(skip)]
     pub rerun: commands::watch::Rerun,
+    #[arg(skip)]
+    pub perf: Option<crate::scenarios::perf::Plan>,
     /// Also make the searches that take minutes
     #[arg(long)]
     pub thorough: bool,
@@ -217,13 +223,34 @@ fn parse_soak(text: &str) -> Result<Duration, String> {
         .ok_or("give a time from 1s to 90d with its unit, as in 8h, 20m or 1h30m".into())
 }
 
+/// The folder that a run was to write to, if all that is wrong with its command line is a value.
+fn output_of_refused_run(arguments: &[OsString]) -> Option<PathBuf> {
+    let take_any = |arg: Arg| match arg.get_action().takes_values() {
+        true => arg.value_parser(clap::value_parser!(OsString)),
+        false => arg,
+    };
+    let lenient = Cli::command().mut_subcommands(|command| command.mut_args(take_any));
+    match lenient.try_get_matches_from(arguments).ok()?.subcommand()? {
+        ("run" | "replay", options) => options.get_one::<OsString>("out").map(Into::into),
+        _ => None,
+    }
+}
+
 /// Runs the command that the process's arguments name.
 pub fn main(embedded: Embedded) -> ExitCode {
-    let cli = Cli::parse_from(tools::arguments());
+    let arguments = tools::arguments();
+    let cli = Cli::try_parse_from(&arguments).unwrap_or_else(|refusal| {
+        if let Some(folder) = output_of_refused_run(&arguments) {
+            Output::set_report_aside(&folder);
+        }
+        refusal.exit()
+    });
     if cli.verbose {
         tracing_subscriber::fmt()
             .with_max_level(tracing::Level::DEBUG)
             .with_writer(std::io::stderr)
+            // It would panic in telling a closed standard error that it is closed.
+            .log_internal_errors(false)
             .init();
     }
     let done = match cli.command {
@@ -234,6 +261,7 @@ pub fn main(embedded: Embedded) -> ExitCode {
         Command::Completions { shell } => commands::manual::completions(Cli::command(), shell),
         Command::Man { folder } => commands::manual::man_pages(Cli::command(), &folder),
         Command::Replay(options) => commands::replay::replay(&options, embedded),
+        Command::Perf(options) => commands::perf::perf(&options, embedded),
         Command::Merge(options) => commands::merge::merge(&options),
         Command::Baseline(options) => commands::baseline::save(&options),
         Command::Diff(options) => commands::baseline::diff(&options),
@@ -260,11 +288,17 @@ pub fn main(embedded: Embedded) -> ExitCode {
                 trace,
                 seed,
             });
-            served
-                .map(|()| crate::error::Status::Passed)
-                .map_err(Into::into)
+            served.map(|()| Status::Passed).map_err(Into::into)
         }
     };
+    let done = done.and_then(|status| match (text::check_printed(), status) {
+        (Err(loss), Status::Passed) => Err(loss),
+        (Err(loss), _) => {
+            text::print_error(&loss.to_string());
+            Ok(status)
+        }
+        (Ok(()), _) => Ok(status),
+    });
     let status = done.unwrap_or_else(|error| {
         text::print_error(&error.to_string());
         error.status()

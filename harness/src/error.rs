@@ -60,6 +60,20 @@ pub fn cannot<E: std::fmt::Display>(action: impl std::fmt::Display) -> impl FnOn
     move |cause| Error::Lab(format!("cannot {action}: {cause}"))
 }
 
+/// The same for a place that the user has named. That is wrong usage, unless its disk is full.
+pub fn cannot_write(
+    action: impl std::fmt::Display,
+    fix: &'static str,
+) -> impl FnOnce(std::io::Error) -> Error {
+    use std::io::ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
+    move |cause| match cause.kind() {
+        StorageFull | QuotaExceeded | FileTooLarge => {
+            Error::Lab(format!("cannot {action}: {cause}; make room, or {fix}"))
+        }
+        _ => Error::Usage(format!("cannot {action}: {cause}; {fix}")),
+    }
+}
+
 /// The error for a message that does not belong to what was asked.
 pub fn unexpected(message: impl std::fmt::Debug) -> Error {
     Error::Lab(format!("the control stream is out of step: {message:?}"))

@@ -336,6 +336,7 @@ impl Job<'_> {
     fn reproduce(&self, options: &Run) -> String {
         let (driver, recording) = (self.driver.named_for(self.build), self.scenario.recording());
         let mut words = match recording {
+            None if options.perf.is_some() => vec!["perf".to_owned(), driver],
             None => vec!["run".to_owned(), driver],
             Some(file) => vec![
                 "replay".into(),
@@ -352,6 +353,9 @@ impl Job<'_> {
         }
         if !self.scenario.takes_a_used_bench() {
             option("cycles", options.cycles.to_string());
+        }
+        for (name, value) in options.perf.iter().flat_map(|plan| plan.options()) {
+            option(name, value);
         }
         option("seed", options.seed.to_string());
         for (name, value) in &options.settings {

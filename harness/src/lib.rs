@@ -14,6 +14,8 @@ mod error;
 mod explain;
 mod findings;
 mod frames;
+#[doc(hidden)]
+pub mod fuzz;
 mod job;
 mod live;
 mod lock_trace;

@@ -180,7 +180,7 @@ impl Interface {
             handle: Arc::as_ptr(ring).cast_mut().cast(),
             memory: ring.memory().as_ptr(),
             size: ring.size(),
-            on_access: thread::is_seeded().then_some(on_access),
+            on_access: thread::is_preempted().then_some(on_access),
         }
     }
 }
@@ -316,6 +316,7 @@ fn make_context(
             gates,
             running: AtomicBool::new(false),
             missed_work: AtomicBool::new(false),
+            is_polled: AtomicBool::new(false),
             link_task: worker.task(&format!("{name} link"), on_worker(Context::check_link)),
             timer: worker.callout(&format!("{name} timer"), on_worker(Context::tick)),
             watchdog_resets,

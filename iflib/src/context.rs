@@ -34,6 +34,8 @@ pub(crate) struct Context {
     pub(crate) gates: KVec<Mutex<()>>,
     /// Changed only under `control`.
     pub(crate) running: AtomicBool,
+    /// Interrupts are off, and the queues are left to whoever polls them. Changed likewise.
+    pub(crate) is_polled: AtomicBool,
     /// A handler acknowledged work for the queues while they were not running.
     pub(crate) missed_work: AtomicBool,
     pub(crate) link_task: Task,
@@ -44,6 +46,17 @@ pub(crate) struct Context {
 impl Context {
     pub(crate) fn is_running(&self) -> bool {
         self.running.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn is_polled(&self) -> bool {
+        self.is_polled.load(Ordering::SeqCst)
+    }
+
+    /// Queues are counted modulo their number.
+    #[inline]
+    pub(crate) fn pair(&self, queue: usize) -> &QueuePair {
+        let pair = self.queues.get(queue);
+        pair.unwrap_or_else(|| &self.queues[queue % self.queues.len()])
     }
 
     /// Runs the walks that are due after a control method, or after several.
@@ -76,6 +89,9 @@ impl Context {
             counters.link_interrupts.fetch_add(1, Ordering::Relaxed);
             self.link_task.enqueue();
         }
+        if self.is_polled() {
+            return;
+        }
         if causes.contains(Causes::QUEUES) {
             counters.interrupts.fetch_add(1, Ordering::Relaxed);
             // The link's vector has no pair of its own. A chip may report an overrun there.
@@ -91,7 +107,7 @@ impl Context {
     /// Does what an interrupt on each vector would. The caller holds `control`.
     pub(crate) fn serve_all(&self) {
         self.queues.iter().for_each(|pair| self.drain(pair));
-        for (vector, gate) in self.gates.iter().enumerate() {
+        for (vector, gate) in self.gates.iter().enumerate().filter(|_| !self.is_polled()) {
             let _gate = gate.lock();
             self.driver.interrupt_rearm(vector);
         }
@@ -100,7 +116,7 @@ impl Context {
     fn drain(&self, pair: &QueuePair) {
         loop {
             pair.tx.lock().service(&self.driver);
-            if !pair.rx.lock().service(&self.driver) || !self.is_running() {
+            if !pair.rx.lock().service(&self.driver) || !self.is_running() || self.is_polled() {
                 break;
             }
         }

@@ -68,7 +68,9 @@ impl Context {
                 pair.rx.lock().service(&self.driver);
             }
         }
-        self.driver.interrupts_enable();
+        if !self.is_polled() {
+            self.driver.interrupts_enable();
+        }
         self.ifnet.set_link(self.driver.link());
         self.timer.arm(TICK, Some(TICK));
         self.check(Moment::Control, None);
@@ -83,6 +85,9 @@ impl Context {
         self.queues
             .iter()
             .for_each(|pair| pair.tx.lock().activate(None));
+        if self.is_polled() {
+            self.queues.iter().for_each(|pair| drop(pair.rx.lock()));
+        }
         self.driver.interrupts_disable();
         // The last look at the rings before they are emptied.
         self.check(Moment::Control, None);
@@ -225,11 +230,42 @@ impl net::Methods for Context {
         Ok(())
     }
 
-    fn transmit(&self, queue: usize, frames: &mut dyn Iterator<Item = Mbuf>) -> Result<(), Errno> {
-        self.queues[queue % self.queues.len()]
-            .tx
-            .lock()
-            .transmit(&self.driver, frames)
+    fn transmit(&self, queue: usize, frames: &mut Vec<Mbuf>) -> Result<(), Errno> {
+        self.pair(queue).tx.lock().transmit(&self.driver, frames)
+    }
+
+    fn backlog(&self, queue: usize) -> usize {
+        self.pair(queue).tx.lock().backlog()
+    }
+
+    fn set_polled(&self, is_polled: bool) -> Result<(), Errno> {
+        let control = self.control.lock();
+        control.check_awake()?;
+        if self.is_polled.swap(is_polled, Ordering::SeqCst) == is_polled || !self.is_running() {
+            return Ok(());
+        }
+        // A handler that has not seen the change may yet rearm its vector.
+        self.pass_gates();
+        if is_polled {
+            self.driver.interrupts_disable();
+        } else {
+            self.driver.interrupts_enable();
+            self.serve_all();
+        }
+        Ok(())
+    }
+
+    fn poll(&self, queue: usize, frames: &mut Vec<Mbuf>) {
+        let pair = self.pair(queue);
+        let mut rx = pair.rx.lock();
+        // A stop passes this lock before it goes on.
+        if self.is_running() {
+            rx.poll(&self.driver, frames);
+        }
+        drop(rx);
+        if frames.is_empty() {
+            pair.tx.lock().service(&self.driver);
+        }
     }
 
     fn configure(&self, settings: &Settings) -> Result<(), Errno> {

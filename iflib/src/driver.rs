@@ -273,6 +273,7 @@ impl Driver {
         call!(self.interrupts_disable());
     }
 
+    #[inline(always)]
     pub(crate) fn tx_encap(&self, queue: usize, slot: usize, packets: &mut [TxPacket]) -> usize {
         call!(self.tx_encap(
             queue as u32,
@@ -282,14 +283,17 @@ impl Driver {
         )) as usize
     }
 
+    #[inline(always)]
     pub(crate) fn tx_flush(&self, queue: usize, slot: usize) {
         call!(self.tx_flush(queue as u32, slot as u32));
     }
 
+    #[inline(always)]
     pub(crate) fn tx_completed(&self, queue: usize, slot: usize, in_flight: usize) -> usize {
         call!(self.tx_completed(queue as u32, slot as u32, in_flight as u32)) as usize
     }
 
+    #[inline(always)]
     pub(crate) fn rx_receive(
         &self,
         queue: usize,
@@ -301,6 +305,7 @@ impl Driver {
         call!(self.rx_receive(queue as u32, slot as u32, posted as u32, packets, room)) as usize
     }
 
+    #[inline(always)]
     pub(crate) fn rx_refill(
         &self,
         queue: usize,
@@ -313,6 +318,7 @@ impl Driver {
         call!(self.rx_refill(queue as u32, list as u32, slot as u32, buffers, ids));
     }
 
+    #[inline(always)]
     pub(crate) fn rx_flush(&self, queue: usize, list: usize, slot: usize) {
         call!(self.rx_flush(queue as u32, list as u32, slot as u32));
     }

@@ -4,6 +4,9 @@
 //! against it, in both builds. Rings and LRO state live from attach to detach, and receive buffers
 //! from up to down.
 //!
+//! In standard, frames of one buffer and no offload take a short path: `rx::plain` and `tx::plain`.
+//! It makes the same checks, and leaves whatever fails them to the general path.
+//!
 //! Walks over whole structures run only as [`kern::check`]'s switches ask.
 //!
 //! Locks nest in this order: control, interrupt gate, then one TX or RX queue.
@@ -39,4 +42,11 @@ const BATCH: usize = 32;
 fn advance(slot: usize, steps: usize, slots: usize) -> usize {
     let ahead = slot + steps;
     if ahead >= slots { ahead - slots } else { ahead }
+}
+
+/// Puts a value where there is none, without the look that an assignment takes at the old one.
+#[inline(always)]
+fn fill<T>(place: &mut Option<T>, value: T) {
+    debug_assert!(place.is_none());
+    std::mem::forget(place.replace(value));
 }

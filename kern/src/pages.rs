@@ -8,6 +8,7 @@
 
 use std::alloc::Layout;
 use std::collections::{BTreeMap, VecDeque};
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 use std::sync::LazyLock;
 
@@ -31,14 +32,15 @@ pub const SLAB_SIZE: usize = 256 * 1024;
 /// In diag, how many freed runs are kept out of reach.
 const QUARANTINE: usize = 16;
 
-static ARENA: LazyLock<MmapRaw> = LazyLock::new(|| {
-    let arena = MmapOptions::new()
-        .len(ARENA_SIZE)
+/// The address of its first byte, which is a multiple of [`SLAB_SIZE`].
+static ARENA: LazyLock<usize> = LazyLock::new(|| {
+    let mapping = MmapOptions::new()
+        .len(ARENA_SIZE + SLAB_SIZE)
         .no_reserve_swap()
-        .map_anon();
-    arena
-        .expect("1 GiB of address space for the page arena; is `ulimit -v` too low?")
-        .into()
+        .map_anon()
+        .expect("1 GiB of address space for the page arena; is `ulimit -v` too low?");
+    let start = ManuallyDrop::new(MmapRaw::from(mapping)).as_mut_ptr();
+    start.expose_provenance().next_multiple_of(SLAB_SIZE)
 });
 
 static SPACE: Mutex<Space> = Mutex::new(Space {
@@ -84,8 +86,7 @@ pub(crate) fn end_quarantine() {
 
 /// Whether an address is in the arena. Safe in a signal handler.
 pub(crate) fn contains(address: usize) -> bool {
-    LazyLock::get(&ARENA)
-        .is_some_and(|arena| address.wrapping_sub(arena.as_ptr().addr()) < ARENA_SIZE)
+    LazyLock::get(&ARENA).is_some_and(|&arena| address.wrapping_sub(arena) < ARENA_SIZE)
 }
 
 /// Whether the process has a mapping for all of `len` bytes at any address.
@@ -99,15 +100,17 @@ pub fn is_mapped(address: usize, len: usize) -> bool {
 }
 
 /// The address of an offset in the arena.
+#[inline]
 pub fn address(offset: usize) -> NonNull<u8> {
     assert!(offset < ARENA_SIZE);
-    NonNull::new(ARENA.as_mut_ptr().wrapping_add(offset)).expect("the arena is mapped")
+    NonNull::new(std::ptr::with_exposed_provenance_mut(*ARENA + offset))
+        .expect("the arena is mapped")
 }
 
 /// The offset of an address, if it is in the arena.
 #[inline]
 pub fn offset_of(address: NonNull<u8>) -> Option<usize> {
-    Some(address.addr().get().wrapping_sub(ARENA.as_ptr().addr())).filter(|&at| at < ARENA_SIZE)
+    Some(address.addr().get().wrapping_sub(*ARENA)).filter(|&at| at < ARENA_SIZE)
 }
 
 fn run_size(len: usize) -> usize {

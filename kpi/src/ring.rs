@@ -86,6 +86,20 @@ impl<T: Descriptor> Ring<T> {
         }
     }
 
+    /// Runs a loop over a batch. Where accesses need no hook, it gets a copy that shows the compiler
+    /// so, and that can stay in registers.
+    #[inline(always)]
+    pub(crate) fn for_a_batch<R>(&self, work: impl Batch<T, R>) -> R {
+        if DIAG || self.raw.on_access.is_some() {
+            return work.run_apart(self);
+        }
+        let raw = abi::dma::Ring {
+            on_access: None,
+            ..self.raw
+        };
+        work.run(&Self { raw, ..*self })
+    }
+
     /// How many descriptors it holds.
     pub fn slots(&self) -> usize {
         self.slots
@@ -99,7 +113,7 @@ impl<T: Descriptor> Ring<T> {
     /// The slot after `slot`, wrapping at the end.
     #[inline]
     pub fn next(&self, slot: usize) -> usize {
-        if slot + 1 == self.slots { 0 } else { slot + 1 }
+        if slot + 1 >= self.slots { 0 } else { slot + 1 }
     }
 
     /// The address to give the device. Findings cite this call as where the device got the ring.
@@ -145,9 +159,17 @@ impl<T: Descriptor> Ring<T> {
     #[track_caller]
     pub fn write(&self, slot: usize, descriptor: T) {
         let (words, bytes) = (self.access(slot), descriptor.as_bytes());
-        for (index, bytes) in bytes.as_chunks().0.iter().enumerate() {
-            // SAFETY: `access` checked the slot, and the word lies within its descriptor.
-            unsafe { words.add(index).write_volatile(u32::from_ne_bytes(*bytes)) };
+        if let (pairs, []) = bytes.as_chunks() {
+            for (index, bytes) in pairs.iter().enumerate() {
+                let pair = words.cast::<u64>().wrapping_add(index);
+                // SAFETY: `access` checked the slot. Rings start on a page, so the pair is aligned.
+                unsafe { pair.write_volatile(u64::from_ne_bytes(*bytes)) };
+            }
+        } else {
+            for (index, bytes) in bytes.as_chunks().0.iter().enumerate() {
+                // SAFETY: `access` checked the slot, and the word lies within its descriptor.
+                unsafe { words.add(index).write_volatile(u32::from_ne_bytes(*bytes)) };
+            }
         }
         self.note_write(slot, bytes);
     }
@@ -226,14 +248,30 @@ impl<T: Descriptor> Ring<T> {
     #[inline(always)]
     #[track_caller]
     fn access(&self, slot: usize) -> *mut u32 {
-        assert!(
-            slot < self.slots,
-            "slot {slot} is outside the ring of {}",
-            self.slots
-        );
+        if slot >= self.slots {
+            outside(slot, self.slots);
+        }
         if let Some(on_access) = self.raw.on_access {
             on_access();
         }
         self.raw.memory.wrapping_add(slot * size_of::<T>()).cast()
     }
+}
+
+/// A loop over descriptors. Unlike a closure, it can be made to be compiled twice.
+pub(crate) trait Batch<T, R>: Sized {
+    fn run(self, ring: &Ring<T>) -> R;
+
+    #[inline(never)]
+    fn run_apart(self, ring: &Ring<T>) -> R {
+        self.run(ring)
+    }
+}
+
+/// It takes values, since a message's references would keep them in memory.
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn outside(slot: usize, slots: usize) -> ! {
+    panic!("slot {slot} is outside the ring of {slots}")
 }

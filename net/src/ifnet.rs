@@ -1,6 +1,6 @@
 //! A network interface, as the layers above a driver see it.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -17,8 +17,20 @@ pub trait Methods: Send + Sync {
     /// Starts or stops it.
     fn set_up(&self, up: bool) -> Result<(), Errno>;
 
-    /// Sends frames, in order. Frames that cannot be sent are freed, and the first reason returned.
-    fn transmit(&self, queue: usize, frames: &mut dyn Iterator<Item = Mbuf>) -> Result<(), Errno>;
+    /// Takes all frames out of a list, and sends them in order. Those that cannot be sent are freed,
+    /// and the first reason returned.
+    fn transmit(&self, queue: usize, frames: &mut Vec<Mbuf>) -> Result<(), Errno>;
+
+    /// How many frames wait for room in a queue's ring.
+    fn backlog(&self, queue: usize) -> usize;
+
+    /// Switches interrupts off and leaves the queues to [`Methods::poll`], or ends that.
+    fn set_polled(&self, _is_polled: bool) -> Result<(), Errno> {
+        Err(Errno::EOPNOTSUPP)
+    }
+
+    /// Appends a batch of a queue's frames to a list, unmerged. With none, it tends the transmitter.
+    fn poll(&self, _queue: usize, _frames: &mut Vec<Mbuf>) {}
 
     /// Takes settings that have been checked. If it fails, the old ones hold.
     fn configure(&self, settings: &Settings) -> Result<(), Errno>;
@@ -34,7 +46,24 @@ pub trait Methods: Send + Sync {
 }
 
 /// Takes the packets that an interface receives. It must not sleep.
-pub type Input = Arc<dyn Fn(Mbuf) + Send + Sync>;
+pub trait Receiver: Send + Sync {
+    /// Takes one.
+    fn take(&self, packet: Mbuf);
+
+    /// Takes all out of a list. They are of one queue.
+    fn take_all(&self, packets: &mut Vec<Mbuf>) {
+        packets.drain(..).for_each(|packet| self.take(packet));
+    }
+}
+
+impl<F: Fn(Mbuf) + Send + Sync> Receiver for F {
+    fn take(&self, packet: Mbuf) {
+        self(packet);
+    }
+}
+
+/// The layer above an interface.
+pub type Input = Arc<dyn Receiver>;
 
 /// An interface's statistics.
 #[derive(Debug, Default)]
@@ -62,6 +91,8 @@ pub struct Ifnet {
     name: String,
     input: Input,
     state: KBox<Monitor<State>>,
+    /// As in `state`, for the data path.
+    has_link: AtomicBool,
     /// Its statistics.
     pub counters: Counters,
     /// From the end of a stop until the next start.
@@ -86,6 +117,7 @@ impl Ifnet {
             name,
             input,
             state,
+            has_link: AtomicBool::new(false),
             counters: Counters::default(),
             stopped: Curfew::default(),
         }))
@@ -94,6 +126,7 @@ impl Ifnet {
     /// Puts a driver behind it.
     pub fn attach(&self, abilities: Abilities, methods: Weak<dyn Methods>) {
         self.state.update(|state| {
+            self.has_link.store(false, Ordering::Relaxed);
             *state = State {
                 methods: Some(methods),
                 abilities,
@@ -107,7 +140,8 @@ impl Ifnet {
         self.state.update(|state| state.methods = None);
     }
 
-    fn methods(&self) -> Result<Arc<dyn Methods>, Errno> {
+    /// What stands behind it. A detach waits until the result is dropped.
+    pub fn methods(&self) -> Result<Arc<dyn Methods>, Errno> {
         self.state
             .peek(|state| state.methods.as_ref()?.upgrade())
             .ok_or(Errno::ENXIO)
@@ -170,11 +204,25 @@ impl Ifnet {
         queue: usize,
         frames: impl IntoIterator<Item = Mbuf>,
     ) -> Result<(), Errno> {
-        self.methods()?.transmit(queue, &mut frames.into_iter())
+        self.methods()?.transmit(queue, &mut Vec::from_iter(frames))
     }
 
     /// Passes a received packet up.
     pub fn input(&self, packet: Mbuf) {
+        self.count_input(1);
+        self.input.take(packet);
+    }
+
+    /// Passes up all packets of a list.
+    pub fn input_all(&self, packets: &mut Vec<Mbuf>) {
+        if !packets.is_empty() {
+            self.count_input(packets.len());
+            self.input.take_all(packets);
+        }
+    }
+
+    #[inline(always)]
+    fn count_input(&self, packets: usize) {
         if DIAG
             && self.stopped.is_on()
             && let Some(job) = witness::running_job()
@@ -185,8 +233,9 @@ impl Ifnet {
                 .at("the stop ended here", self.stopped.broken())
                 .report();
         }
-        self.counters.input_packets.fetch_add(1, Ordering::Relaxed);
-        (self.input)(packet);
+        self.counters
+            .input_packets
+            .fetch_add(packets as u64, Ordering::Relaxed);
     }
 
     /// Has the link's state read again, soon.
@@ -201,11 +250,18 @@ impl Ifnet {
         self.state.peek(|state| state.link)
     }
 
+    /// Whether the link is up.
+    #[inline]
+    pub fn has_link(&self) -> bool {
+        self.has_link.load(Ordering::Relaxed)
+    }
+
     /// Records the link's state, and logs a change.
     pub fn set_link(&self, link: Link) {
-        let before = self
-            .state
-            .update(|state| std::mem::replace(&mut state.link, link));
+        let before = self.state.update(|state| {
+            self.has_link.store(link.is_up(), Ordering::Relaxed);
+            std::mem::replace(&mut state.link, link)
+        });
         if before.is_up() != link.is_up() {
             log!(
                 INFO,

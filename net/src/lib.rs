@@ -11,7 +11,7 @@ pub mod software;
 pub use abi::net::{
     Capabilities, Checksums, FlowControl, Link, Mac, Media, Settings, Statistics, TxOffload, TxWork,
 };
-pub use ifnet::{Counters, Ifnet, Input, Methods};
+pub use ifnet::{Counters, Ifnet, Input, Methods, Receiver};
 pub use mbuf::{CLUSTER_SIZE, Cluster, Mbuf, PacketHeader};
 pub use options::{Abilities, Filters};
 

@@ -1,13 +1,15 @@
 //! Packets as chains of buffers.
 
-// Mbufs and clusters live in zones, and are linked by raw pointers as C expects.
+// Buffers live in a zone, and their nodes in a table, linked by raw pointers.
 #![allow(unsafe_code)]
 
-use std::mem::ManuallyDrop;
+use std::cell::UnsafeCell;
+use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 
 use kern::Errno;
 use kern::fail_point::{MBUF, MBUF_CLUSTER};
+use kern::pages::ARENA_SIZE;
 use kern::zone::Zone;
 
 use crate::{Checksums, TxOffload, VLAN_TAG_SIZE};
@@ -15,8 +17,18 @@ use crate::{Checksums, TxOffload, VLAN_TAG_SIZE};
 /// The size of a packet buffer.
 pub const CLUSTER_SIZE: usize = 2048;
 
-static MBUFS: Zone = Zone::new("mbuf", size_of::<Node>().next_power_of_two()).failing_at(MBUF);
 pub(crate) static CLUSTERS: Zone = Zone::new("mbuf_cluster", CLUSTER_SIZE).failing_at(MBUF_CLUSTER);
+
+/// A node for each buffer that the arena could hold, so that a packet is one allocation. Only those
+/// that were used cost memory.
+static NODES: Nodes = Nodes(UnsafeCell::new(MaybeUninit::uninit()));
+
+const MAX_NODES: usize = ARENA_SIZE / CLUSTER_SIZE;
+
+struct Nodes(UnsafeCell<MaybeUninit<[Node; MAX_NODES]>>);
+
+// SAFETY: a node is touched only by the owner of its buffer.
+unsafe impl Sync for Nodes {}
 
 /// A packet buffer. Its bytes are always initialised, though stale.
 #[repr(transparent)]
@@ -32,6 +44,34 @@ impl Cluster {
         CLUSTERS.allocate().map(Self).map_err(|_| Errno::ENOBUFS)
     }
 
+    /// Allocates one for each target, or none at all. It is for the standard build alone, and passes
+    /// no fail point. `give` must not allocate or free a buffer.
+    #[track_caller]
+    #[inline(always)]
+    pub fn for_each<T>(
+        targets: impl ExactSizeIterator<Item = T>,
+        mut give: impl FnMut(T, Self),
+    ) -> Result<(), Errno> {
+        let give = |target, item| give(target, Self(item));
+        let allocated = CLUSTERS.allocate_each::<CLUSTER_SIZE, T>(targets, give);
+        allocated.map_err(|_| Errno::ENOBUFS)
+    }
+
+    /// Frees many at once, on the same terms.
+    #[inline(always)]
+    pub fn free_all(clusters: impl Iterator<Item = Self>) {
+        let items = clusters.map(|cluster| ManuallyDrop::new(cluster).0);
+        // SAFETY: each is the zone's, and this is its last use.
+        unsafe { CLUSTERS.free_each::<CLUSTER_SIZE>(items) }
+    }
+
+    #[inline]
+    fn node(&self) -> NonNull<Node> {
+        let number = self.0.addr().get() / CLUSTER_SIZE % MAX_NODES;
+        // SAFETY: the number is within the table.
+        unsafe { NonNull::from(&NODES.0).cast::<Node>().add(number) }
+    }
+
     /// Has a leak of it cited at the caller.
     #[track_caller]
     #[inline]
@@ -40,6 +80,7 @@ impl Cluster {
     }
 
     /// The whole buffer, to lend to a device.
+    #[inline]
     pub fn buffer(&self) -> NonNull<[u8]> {
         NonNull::slice_from_raw_parts(self.0, CLUSTER_SIZE)
     }
@@ -56,38 +97,40 @@ impl Drop for Cluster {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PacketHeader {
-    /// The verdicts on its checksums.
-    pub checksums: Checksums,
-    /// The RSS hash, if `has_hash`.
-    pub hash: u32,
-    /// Whether the chip computed a hash.
-    pub has_hash: bool,
-    /// The queue that it arrived on.
-    pub queue: u16,
+    /// What the chip is to do when it sends the packet.
+    pub offload: TxOffload,
     /// How many TCP segments LRO merged into it, or 0.
     pub merged_segments: u16,
     /// The tag that the chip took out, if `has_vlan`.
     pub vlan: u16,
     /// Whether it took one out.
     pub has_vlan: bool,
-    /// What the chip is to do when it sends the packet.
-    pub offload: TxOffload,
+    /// Whether the chip computed a hash.
+    pub has_hash: bool,
+    /// The queue that it arrived on.
+    pub queue: u16,
+    /// The verdicts on its checksums.
+    pub checksums: Checksums,
+    /// The RSS hash, if `has_hash`.
+    pub hash: u32,
 }
 
-#[repr(C)]
+/// What is zero in a new packet comes first, and is cleared by two stores.
+#[repr(C, align(64))]
 struct Node {
     next: Option<NonNull<Node>>,
-    cluster: Cluster,
+    /// The end of the chain, unless this is. Like `header` and `total`, it counts in the first only.
+    last: Option<NonNull<Node>>,
     /// Invariant: `start + len` is within the cluster.
     start: u32,
-    len: u32,
-    /// The remaining fields count in the first node only.
-    last: NonNull<Node>,
-    total: u32,
     header: PacketHeader,
+    len: u32,
+    total: u32,
+    cluster: Cluster,
 }
 
 impl Node {
+    #[inline]
     fn buffer(&self) -> NonNull<[u8]> {
         // SAFETY: by the invariant on `start`.
         NonNull::slice_from_raw_parts(
@@ -106,24 +149,81 @@ unsafe impl Send for Mbuf {}
 
 impl Mbuf {
     /// A packet of the first `len` bytes of a cluster.
-    #[track_caller]
     pub fn from_cluster(cluster: Cluster, len: usize) -> Result<Self, Errno> {
+        MBUF.check().map_err(|_| Errno::ENOBUFS)?;
+        Ok(Self::with_header(cluster, len, PacketHeader::default()))
+    }
+
+    /// The same, with no fail point.
+    #[inline(always)]
+    pub fn with_header(cluster: Cluster, len: usize, header: PacketHeader) -> Self {
         assert!(len <= CLUSTER_SIZE);
-        let node = MBUFS.allocate().map_err(|_| Errno::ENOBUFS)?.cast();
-        let (len, header) = (len as u32, PacketHeader::default());
-        // SAFETY: the zone's items are large enough for a node, and aligned.
+        let (node, len) = (cluster.node(), len as u32);
+        // SAFETY: the node goes with the cluster.
         unsafe {
             node.write(Node {
                 next: None,
-                cluster,
+                last: None,
                 start: 0,
-                len,
-                last: node,
-                total: len,
                 header,
+                len,
+                total: len,
+                cluster,
             })
         };
-        Ok(Self(node))
+        Self(node)
+    }
+
+    /// Appends `count` packets that each hold these bytes.
+    #[track_caller]
+    pub fn repeat(bytes: &[u8], count: usize, packets: &mut Vec<Self>) -> Result<(), Errno> {
+        if kern::DIAG || kern::fail_point::is_active() || !(1..=CLUSTER_SIZE).contains(&bytes.len())
+        {
+            for _ in 0..count {
+                packets.push(Self::from_bytes(bytes)?);
+            }
+            return Ok(());
+        }
+        let before = packets.len();
+        Cluster::for_each(0..count, |_, cluster| {
+            packets.push(Self::with_header(
+                cluster,
+                bytes.len(),
+                PacketHeader::default(),
+            ));
+        })?;
+        // Not under the zone's lock, which other queues want.
+        for packet in &mut packets[before..] {
+            packet.first_mut().copy_from_slice(bytes);
+        }
+        Ok(())
+    }
+
+    /// Frees all packets of a list.
+    pub fn free_all(packets: &mut Vec<Self>) {
+        if kern::DIAG || packets.iter().any(|packet| packet.head().next.is_some()) {
+            return packets.clear();
+        }
+        Cluster::free_all(packets.drain(..).map(Self::into_cluster));
+    }
+
+    /// Its bytes, if they are all in one buffer.
+    #[inline]
+    pub fn only_buffer(&self) -> Option<NonNull<[u8]>> {
+        self.head().next.is_none().then(|| self.head().buffer())
+    }
+
+    /// All of its first buffer, used or not.
+    #[inline]
+    pub fn whole_first_buffer(&self) -> NonNull<[u8]> {
+        self.head().cluster.buffer()
+    }
+
+    /// The buffer of a packet that has only one. Any others would leak.
+    #[inline]
+    pub fn into_cluster(self) -> Cluster {
+        debug_assert!(self.head().next.is_none());
+        Cluster(ManuallyDrop::new(self).head().cluster.0)
     }
 
     /// Copies bytes into as few buffers as can hold them.
@@ -160,11 +260,13 @@ impl Mbuf {
         chain.ok_or(Errno::EINVAL)
     }
 
+    #[inline]
     fn head(&self) -> &Node {
         // SAFETY: the chain owns its nodes.
         unsafe { self.0.as_ref() }
     }
 
+    #[inline]
     fn head_mut(&mut self) -> &mut Node {
         // SAFETY: the chain owns its nodes.
         unsafe { self.0.as_mut() }
@@ -201,16 +303,19 @@ impl Mbuf {
     }
 
     /// The packet's length.
+    #[inline]
     pub fn size(&self) -> usize {
         self.head().total as usize
     }
 
     /// What is known about the packet.
+    #[inline]
     pub fn header(&self) -> &PacketHeader {
         &self.head().header
     }
 
     /// What is known about the packet.
+    #[inline]
     pub fn header_mut(&mut self) -> &mut PacketHeader {
         &mut self.head_mut().header
     }
@@ -227,12 +332,14 @@ impl Mbuf {
     }
 
     /// The bytes in the first buffer.
+    #[inline]
     pub fn first(&self) -> &[u8] {
         // SAFETY: the chain owns its clusters.
         unsafe { self.head().buffer().as_ref() }
     }
 
     /// The bytes in the first buffer.
+    #[inline]
     pub fn first_mut(&mut self) -> &mut [u8] {
         // SAFETY: the chain owns its clusters.
         unsafe { self.head().buffer().as_mut() }
@@ -249,8 +356,8 @@ impl Mbuf {
     /// Adds another packet's bytes at the end, without copying.
     pub fn append(&mut self, tail: Self) {
         let tail = ManuallyDrop::new(tail);
-        let (last, total) = (tail.head().last, tail.head().total);
-        let mut joint = std::mem::replace(&mut self.head_mut().last, last);
+        let (last, total) = (tail.head().last.unwrap_or(tail.0), tail.head().total);
+        let mut joint = self.head_mut().last.replace(last).unwrap_or(self.0);
         // SAFETY: the chain owns its nodes, and no other reference to one is alive.
         unsafe { joint.as_mut() }.next = Some(tail.0);
         self.head_mut().total += total;
@@ -319,7 +426,7 @@ impl Mbuf {
     pub fn collapse(&mut self) {
         let mut at = self.0;
         // SAFETY: the chain owns its nodes and their clusters, two nodes never share a cluster, the
-        // copies stay within the joint length, and a node that is unlinked is read and freed once.
+        // copies stay within the joint length, and a node that is unlinked is read once.
         unsafe {
             while let Some(next) = at.as_ref().next {
                 let (node, (start, len)) = (at.as_mut(), (next.as_ref().start, next.as_ref().len));
@@ -335,10 +442,9 @@ impl Mbuf {
                 let end = base.add((node.start + node.len) as usize);
                 end.copy_from_nonoverlapping(gone.cluster.0.add(start as usize), len as usize);
                 (node.len, node.next) = (node.len + len, gone.next);
-                MBUFS.free(next.cast());
             }
         }
-        self.head_mut().last = at;
+        self.head_mut().last = Some(at);
     }
 
     /// Whether fewer buffers could hold it.
@@ -358,11 +464,8 @@ impl Drop for Mbuf {
     fn drop(&mut self) {
         let mut next = Some(self.0);
         while let Some(node) = next {
-            // SAFETY: each node is read once, which moves its cluster out, and then freed.
-            unsafe {
-                next = node.read().next;
-                MBUFS.free(node.cast());
-            }
+            // SAFETY: each node is read once, which moves its cluster out to be freed.
+            next = unsafe { node.read() }.next;
         }
     }
 }

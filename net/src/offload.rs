@@ -245,6 +245,11 @@ impl Rules {
         }
     }
 
+    /// The most bytes in a frame.
+    pub fn longest(&self) -> usize {
+        self.longest
+    }
+
     /// Judges a packet. A TSO packet may have `tso_size` bytes.
     #[inline]
     pub fn admit(&self, packet: &Mbuf, tso_size: usize) -> Result<(), Errno> {

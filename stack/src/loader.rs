@@ -103,11 +103,15 @@ impl Shelf {
         // SAFETY: the methods are given out only to an interface, which a `Mount` drops before its module.
         let methods = unsafe {
             match (record.classic.as_ref(), record.driver.as_ref()) {
-                (Some(table), _) => Methods::Classic(classic::Methods::new(table)),
-                (_, Some(table)) if table.size >= size_of::<abi::iflib::Driver>() => {
+                (Some(table), _) if table.size >= size_of::<abi::classic::Driver>() => {
+                    Methods::Classic(classic::Methods::new(table))
+                }
+                (None, Some(table)) if table.size >= size_of::<abi::iflib::Driver>() => {
                     Methods::Iflib(iflib::Methods::new(table))
                 }
-                (_, Some(_)) => return Err(refuse("has a method table that is too short".into())),
+                (Some(_), _) | (_, Some(_)) => {
+                    return Err(refuse("has a method table that is too short".into()));
+                }
                 _ => {
                     return Err(refuse(
                         "has no DRIVER_MODULE of a network driver on pci".into(),

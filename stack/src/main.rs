@@ -16,6 +16,7 @@ mod faults;
 mod framework;
 mod holding;
 mod last_words;
+mod load;
 mod loader;
 mod lock_trace;
 mod model;

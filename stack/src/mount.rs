@@ -15,10 +15,11 @@ use crate::framework::{Framework, Methods};
 use crate::loader::Module;
 use crate::nic::Nic;
 use crate::services::{self, Port};
-use crate::{evidence, traffic};
+use crate::{evidence, load, traffic};
 
 /// Dropping it detaches: the fields go in the order in which they stand.
 pub struct Mount {
+    pub load: Option<load::Running>,
     pub interface: Framework,
     pub flood: Option<traffic::Flood>,
     pub up: bool,
@@ -82,6 +83,7 @@ impl Mount {
         );
         binding.was_attached = interface.is_ok();
         Ok(Self {
+            load: None,
             interface: interface.map_err(failed)?,
             flood: None,
             up: false,

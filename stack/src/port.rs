@@ -3,6 +3,7 @@
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
+use control::load::{LoadRequest, Sample};
 use control::port::{Interface, Packet, PortRequest};
 use control::stack::{Device, Refusal, Reply};
 use kern::time;
@@ -10,6 +11,7 @@ use net::Capabilities;
 
 use crate::evidence;
 use crate::holding::Held;
+use crate::load::{Diversion, Running};
 use crate::loader::Module;
 use crate::model::Model;
 use crate::mount::{Mount, failed};
@@ -25,6 +27,7 @@ pub struct Port {
     received: Arc<Inbox<Packet>>,
     /// The interface's input owns it, so the packets go with a detach.
     held: Weak<Held>,
+    diversion: Arc<Diversion>,
 }
 
 impl Port {
@@ -37,6 +40,7 @@ impl Port {
             number,
             received: Arc::default(),
             held: Weak::new(),
+            diversion: Arc::default(),
         })
     }
 
@@ -50,7 +54,11 @@ impl Port {
         self.nic.faults.begin_mount();
         let held = Arc::default();
         self.held = Arc::downgrade(&held);
-        let input = traffic::input_to(&self.received, held);
+        let input = Arc::new(traffic::Above {
+            inbox: self.received.clone(),
+            held,
+            diversion: self.diversion.clone(),
+        });
         let mount = Mount::new(module, &self.nic.for_a_driver()?, self.number, unit, input)?;
         Ok(self.mount.insert(mount).describe())
     }
@@ -169,6 +177,7 @@ impl Port {
             PortRequest::Fault(request) => {
                 return self.nic.faults.handle(request, self.mount.is_some());
             }
+            PortRequest::Load(request) => return self.load(request),
             PortRequest::Wire(request) => {
                 let model = self
                     .model
@@ -180,9 +189,34 @@ impl Port {
         Ok(Reply::Done)
     }
 
+    fn load(&mut self, request: LoadRequest) -> Result<Reply, Refusal> {
+        let diversion = self.diversion.clone();
+        let mount = self.mounted()?;
+        match request {
+            LoadRequest::Stop => mount.load = None,
+            LoadRequest::Start(load) => {
+                mount.load = None;
+                mount.load = Some(Running::start(load, mount.ifnet(), &diversion)?);
+            }
+            LoadRequest::Sample => {
+                let load = mount.load.as_ref();
+                let sample = load.ok_or_else(|| bench("no load is running"))?.sample();
+                let counters = mount.status().counters;
+                return Ok(Reply::Sample(Sample {
+                    sent: counters.output_packets,
+                    unsent: counters.output_errors,
+                    interrupts: counters.interrupts,
+                    ..sample
+                }));
+            }
+        }
+        Ok(Reply::Done)
+    }
+
     /// Returns whether the device lost its state. Linux cannot reset some functions alone.
     fn suspend(&mut self) -> Result<bool, Refusal> {
         let mount = self.mounted()?;
+        mount.load = None;
         if !mount
             .ifnet()
             .abilities()

@@ -14,6 +14,7 @@ use net::offload::{self, Wishes};
 use net::{CLUSTER_SIZE, Ifnet, Mbuf};
 
 use crate::holding::Held;
+use crate::load::Diversion;
 use crate::server::bench;
 
 /// The most items that wait for the harness. Later ones are dropped, as by a full socket.
@@ -43,13 +44,33 @@ impl<T> Inbox<T> {
     }
 }
 
-/// An interface's input that copies each packet, so that the harness holds no mbufs unless it asks to.
-pub fn input_to(inbox: &Arc<Inbox<Packet>>, held: Arc<Held>) -> net::Input {
-    let inbox = inbox.clone();
-    Arc::new(move |packet| {
+/// An interface's input.
+pub struct Above {
+    pub inbox: Arc<Inbox<Packet>>,
+    pub held: Arc<Held>,
+    pub diversion: Arc<Diversion>,
+}
+
+impl net::Receiver for Above {
+    fn take(&self, packet: Mbuf) {
+        self.take_all(&mut vec![packet]);
+    }
+
+    fn take_all(&self, packets: &mut Vec<Mbuf>) {
+        let meter = self.diversion.lock().clone();
+        match (meter, packets.first()) {
+            (Some(meter), Some(first)) => meter.take(first.header().queue.into(), packets),
+            _ => packets.drain(..).for_each(|packet| self.keep(packet)),
+        }
+    }
+}
+
+impl Above {
+    /// It copies the packet, so that the harness holds no mbufs unless it asks to.
+    fn keep(&self, packet: Mbuf) {
         let (header, bytes) = (packet.header(), packet.to_vec());
         busdma::check_received(&bytes);
-        inbox.push(Packet {
+        self.inbox.push(Packet {
             bytes: bytes.into(),
             checksums: header.checksums,
             vlan: header.has_vlan.then_some(header.vlan),
@@ -57,8 +78,8 @@ pub fn input_to(inbox: &Arc<Inbox<Packet>>, held: Arc<Held>) -> net::Input {
             queue: header.queue,
             merged_segments: header.merged_segments,
         });
-        held.offer(packet);
-    })
+        self.held.offer(packet);
+    }
 }
 
 /// Builds a chain of the shape that is asked for, ready for its offloads.

@@ -54,6 +54,18 @@ fn a_folder_that_nicbench_did_not_write_is_left_alone() {
 }
 
 #[test]
+fn runs_that_share_a_crate_unpack_one_whole_kit() {
+    let desk = Desk::in_driver("shared");
+    // Without a source, cargo stops once it has read the manifests.
+    let builds = "for it in 1 2 3 4; do nicbench build & done; wait";
+    let said = desk.run(&format!(
+        "mv .nicbench ../kit && rm -r src tests; {builds}; diff -r .nicbench ../kit"
+    ));
+    assert!(!said.stderr.contains("the kpi") && !said.stderr.contains("move it away"));
+    assert_eq!(said.ok(), "");
+}
+
+#[test]
 fn a_folder_without_a_crate_is_refused() {
     Desk::new()
         .run("nicbench build")

@@ -176,7 +176,14 @@ fn a_manifest_is_read_as_editors_save_it() {
 #[case("defines = ['-DX']", "write NAME or NAME=VALUE")]
 #[case("name = 'mbuf'", "cannot be called")]
 #[case("freebsd = 12", "use 13 or 14")]
-#[case("format = 2", "reads format 1")]
+#[case("defines = ['RING 64']", "write NAME or NAME=VALUE")]
+#[case("format = 2\nlater = true", "reads format 1")]
+#[case(
+    "\nsources = '*.c'",
+    "line 2: invalid type: string \"*.c\", expected a sequence; lines are written"
+)]
+#[case("sources = ['**/*.c']", "only in its last part")]
+#[case(&format!("cflags = {:?}", ["-g"; 901]), "901 items, and the limit is 900")]
 fn a_bad_manifest_is_refused(#[case] manifest: &str, #[case] why: &str) {
     let desk = Desk::new();
     write(&desk, "a.c", "");
@@ -202,4 +209,17 @@ fn a_cache_that_has_lost_a_header_is_mended() {
     let line = format!("{build}; rm cache/c/kits/*/include/sys/param.h && {build}");
     let said = desk.run(&line);
     assert_eq!(said.stderr.matches("the compiler failed").count(), 2);
+}
+
+#[test]
+fn runs_that_share_an_empty_cache_each_find_all_of_its_headers() {
+    let desk = Desk::new();
+    for folder in ["a", "b"] {
+        let source = "#include <sys/param.h>\n#include <vm/vm_param.h>\n#error reached";
+        write(&desk, &format!("{folder}/nic.c"), source);
+    }
+    let said =
+        desk.run("for it in a a b b; do NICBENCH_CACHE=cache nicbench build $it & done; wait");
+    assert_eq!(said.stderr.matches("error: #error reached").count(), 4);
+    assert_eq!(said.stderr.matches("the compiler failed").count(), 4);
 }

@@ -142,7 +142,10 @@ fn a_run_that_cannot_build_leaves_no_earlier_verdict() {
     let names = fs::read_dir(&second.out).unwrap();
     let mut names = Vec::from_iter(names.map(|it| it.unwrap().file_name()));
     names.sort();
-    assert_eq!(names, ["logs", "report.previous.json"]);
+    assert_eq!(
+        names,
+        ["logs", "report.previous.html", "report.previous.json"]
+    );
 }
 
 #[test]

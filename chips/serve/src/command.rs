@@ -73,7 +73,10 @@ pub fn run(options: Options) -> Result<(), Error> {
         "serving an {} until interrupted; give QEMU 10.1 or later these arguments:",
         options.chip
     ));
-    writeln!(io::stdout(), "{arguments}")?;
+    match writeln!(io::stdout(), "{arguments}") {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {}
+        written => written?,
+    }
 
     let mut said = BTreeSet::new();
     while !stop.load(Ordering::Relaxed) && server.is_running() {

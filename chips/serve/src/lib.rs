@@ -28,3 +28,5 @@ pub use models::DmaFault;
 pub use monitors::{Finding, Severity};
 pub use qemu::{qemu_device, qemu_memory};
 pub use server::Server;
+#[doc(hidden)]
+pub use service::Stepped;

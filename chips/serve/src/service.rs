@@ -3,9 +3,11 @@
 
 use std::io::{self, ErrorKind};
 use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, TryRecvError};
 
+use models::Chip;
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 
@@ -143,5 +145,25 @@ fn answer(client: &mut Connection, device: &mut Device) -> io::Result<()> {
             device.host.reports.warn(warning);
             client.reply(header, Err(refusal.errno))
         }
+    }
+}
+
+/// A served chip with one client and no thread, for a fuzzer.
+#[doc(hidden)]
+pub struct Stepped(Device, Connection);
+
+impl Stepped {
+    pub fn new(chip: Box<dyn Chip>, client: UnixStream, wire: UnixStream) -> Self {
+        let mut device = Device::new(chip, Default::default());
+        device.host.wire.attach(wire);
+        Self(device, Connection::new(client))
+    }
+
+    /// Serves each source once, and returns whether the client is kept.
+    pub fn step(&mut self) -> bool {
+        let Self(device, client) = self;
+        device.host.interrupts.serve_unmask();
+        let _ = device.host.wire.fill(device.host.now);
+        answer(client, device).is_ok()
     }
 }

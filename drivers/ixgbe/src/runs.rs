@@ -54,6 +54,16 @@ impl Runs {
         closed
     }
 
+    /// Adds a frame of one descriptor if the open run has room for it, and returns whether it had.
+    #[inline]
+    pub fn extend(&mut self) -> bool {
+        let has_room = self.open_length < MAX_RUN;
+        if has_room {
+            self.open_length += 1;
+        }
+        has_room
+    }
+
     /// Ends the open run, if there is one, and gives the slot that needs RS.
     #[inline]
     pub fn close(&mut self) -> Option<usize> {

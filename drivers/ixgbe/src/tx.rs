@@ -77,31 +77,15 @@ impl Tx {
             contexts: Contexts::default(),
         })
     }
-}
 
-/// Asks for a write-back of a descriptor that the chip has not been handed yet.
-#[inline]
-fn request_status(ring: &Ring<TxData>, slot: usize) {
-    let mut descriptor = ring.read(slot);
-    kassert!(
-        descriptor.cmd_type_len & txd_cmd::EOP != 0,
-        "RS in the middle of a frame, at slot {slot}"
-    );
-    descriptor.cmd_type_len |= txd_cmd::RS;
-    ring.write(slot, descriptor);
-}
-
-impl TxQueue for Tx {
-    type Descriptor = TxData;
-
-    #[inline]
-    fn encap(
+    /// Writes any packet.
+    #[inline(always)]
+    fn encap_any(
         &mut self,
         ring: &Ring<TxData>,
         mut slot: usize,
         packet: &TxPacket<'_>,
     ) -> Result<usize> {
-        kassert!(slot == self.runs.end(), "TX slot {slot} is out of turn");
         kassert!(packet.segments.len() <= MAX_SEGMENTS);
         let (options, context) = if packet.offload.work.is_empty() {
             (Options::default(), None)
@@ -121,7 +105,9 @@ impl TxQueue for Tx {
         }
         let paylen = (packet.len + missing - options.unpaid) as u32;
         let olinfo_status = paylen << txd_olinfo::PAYLEN_SHIFT | options.info;
-        let mut put = |buffer_addr, len: u32| {
+        let zeros = (missing > 0).then_some((self.padding, missing as u32));
+        let pieces = packet.segments.iter().map(|it| (it.address, it.len));
+        for (buffer_addr, len) in pieces.chain(zeros) {
             left -= 1;
             let end = if left == 0 { txd_cmd::EOP } else { 0 };
             let descriptor = TxData {
@@ -131,14 +117,45 @@ impl TxQueue for Tx {
             };
             ring.write(slot, descriptor);
             slot = ring.next(slot);
-        };
-        for segment in packet.segments {
-            put(segment.address, segment.len);
-        }
-        if missing > 0 {
-            put(self.padding, missing as u32);
         }
         Ok(slot)
+    }
+}
+
+/// Asks for a write-back of a descriptor that the chip has not been handed yet.
+#[inline(always)]
+fn request_status(ring: &Ring<TxData>, slot: usize) {
+    let mut descriptor = ring.read(slot);
+    kassert!(
+        descriptor.cmd_type_len & txd_cmd::EOP != 0,
+        "RS in the middle of a frame, at slot {slot}"
+    );
+    descriptor.cmd_type_len |= txd_cmd::RS;
+    ring.write(slot, descriptor);
+}
+
+impl TxQueue for Tx {
+    type Descriptor = TxData;
+
+    #[inline(always)]
+    fn encap(&mut self, ring: &Ring<TxData>, slot: usize, packet: &TxPacket<'_>) -> Result<usize> {
+        kassert!(slot == self.runs.end(), "TX slot {slot} is out of turn");
+        if let [whole] = packet.segments
+            && packet.offload.work.is_empty()
+            && packet.len >= TX_MIN_PAYLEN
+            && self.runs.extend()
+        {
+            let len = packet.len as u32;
+            let descriptor = TxData {
+                buffer_addr: whole.address,
+                cmd_type_len: DATA | txd_cmd::EOP | len,
+                olinfo_status: len << txd_olinfo::PAYLEN_SHIFT,
+            };
+            ring.write(slot, descriptor);
+            return Ok(ring.next(slot));
+        }
+        core::hint::cold_path();
+        self.encap_any(ring, slot, packet)
     }
 
     #[inline]

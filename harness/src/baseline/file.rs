@@ -1,12 +1,14 @@
 //! The stored form of a baseline: what a comparison needs of a report, a line for each result.
 
 use std::path::Path;
+use std::sync::OnceLock;
 
 use control::Build;
 use serde::{Deserialize, Serialize};
 
 use super::identity::Identity;
 use crate::error::{Error, Result, cannot};
+use crate::report::perf::{self, Figure};
 use crate::report::series::{Bytes, bytes_of};
 use crate::report::{Outcome, Report, Stored, TestResult, read_json, text};
 
@@ -24,6 +26,9 @@ pub struct Baseline {
     pub nicbench: Option<String>,
     pub seed: u64,
     pub results: Vec<Record>,
+    /// The indices of those, in the order of their keys.
+    #[serde(skip)]
+    sorted: OnceLock<Vec<usize>>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -46,6 +51,16 @@ pub struct Record {
     pub unmounted: Bytes,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub findings: Vec<Identity>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub figures: Vec<Figure>,
+}
+
+/// A driver, a build and a scenario, and then a target.
+pub type Key<'a> = ((&'a str, Build, &'a str), &'a str);
+
+pub fn key_of(result: &TestResult) -> Key<'_> {
+    let kin = (&*result.driver, result.build, &*result.scenario);
+    (kin, &result.target)
 }
 
 impl Record {
@@ -72,17 +87,12 @@ impl Record {
             mounted: settled(&measured.memory.mounted),
             unmounted: settled(&measured.memory.unmounted),
             findings: findings.map(|it| Identity::of(it, result)).collect(),
+            figures: perf::figures(result).copied().collect(),
         }
     }
 
-    /// Whether a result is of the same driver, build and scenario, on whichever target.
-    pub fn is_akin_to(&self, result: &TestResult) -> bool {
-        (&self.driver, self.build, &self.scenario)
-            == (&result.driver, result.build, &result.scenario)
-    }
-
-    pub fn is_of(&self, result: &TestResult) -> bool {
-        self.is_akin_to(result) && self.target == result.target
+    pub fn key(&self) -> Key<'_> {
+        ((&self.driver, self.build, &self.scenario), &self.target)
     }
 
     pub fn was_judged(&self) -> bool {
@@ -102,7 +112,19 @@ impl Baseline {
             nicbench: None,
             seed: report.seed,
             results: report.results.iter().map(Record::of).collect(),
+            sorted: OnceLock::new(),
         }
+    }
+
+    pub fn record_of(&self, result: &TestResult) -> Option<&Record> {
+        let (key, wanted) = (|&index: &usize| self.results[index].key(), key_of(result));
+        let sorted = self.sorted.get_or_init(|| {
+            let mut indices = Vec::from_iter(0..self.results.len());
+            indices.sort_by_key(key);
+            indices
+        });
+        let first = sorted.get(sorted.partition_point(|index| key(index) < wanted))?;
+        Some(&self.results[*first]).filter(|record| record.key() == wanted)
     }
 
     /// Reads a baseline, a report, or the report in a run's output folder.

@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 use control::evidence::Violation;
 
-use self::file::Record;
 pub use self::file::{Baseline, KIND};
+use self::file::{Record, key_of};
 use self::identity::{Identity, pair_up};
 use crate::allow::{self, Allowance};
 use crate::checks::counted;
@@ -73,12 +73,11 @@ impl Baseline {
         }
     }
 
-    fn record_of(&self, result: &TestResult) -> Option<&Record> {
-        self.results.iter().find(|old| old.is_of(result))
-    }
-
     /// Which of a result's findings are known.
     fn recognise(&self, now: &Record, old: Option<&Record>, seed: u64) -> Vec<bool> {
+        if now.findings.is_empty() {
+            return Vec::new();
+        }
         let mut known = Vec::from_iter(old.iter().flat_map(|old| &old.findings));
         // What was seen elsewhere counts only where the baseline cannot say that it was absent.
         if now.scenario == "random" || !old.is_some_and(Record::ran_to_its_end) {
@@ -104,13 +103,15 @@ impl Baseline {
 
     /// A driver that drops a PCI id, or a machine that loses QEMU, leaves no result at all.
     fn add_vanished(&self, report: &mut Report) {
-        for old in self.results.iter().filter(|old| old.was_judged()) {
-            let is_missing = report.targets.contains(&old.target)
-                && !report.results.iter().any(|it| old.is_of(it))
-                && report.results.iter().any(|it| old.is_akin_to(it));
-            if !is_missing {
-                continue;
-            }
+        let present = BTreeSet::from_iter(report.results.iter().map(key_of));
+        let kins = BTreeSet::from_iter(present.iter().map(|(kin, _)| *kin));
+        let is_missing = |old: &&Record| {
+            old.was_judged()
+                && report.targets.contains(&old.target)
+                && !present.contains(&old.key())
+                && kins.contains(&old.key().0)
+        };
+        for old in Vec::from_iter(self.results.iter().filter(is_missing)) {
             let Record { driver, target, .. } = old;
             let why = format!(
                 "{driver} no longer lists the PCI id of {target}, or that target is not to be had"
@@ -134,8 +135,8 @@ impl Baseline {
             format!("lacks {results} of this run, whose skips and memory were not compared")
         }));
         let unused = self.results.iter();
-        let unused = unused.filter(|old| !report.results.iter().any(|it| old.is_of(it)));
-        let unused = unused.count();
+        let present = BTreeSet::from_iter(report.results.iter().map(key_of));
+        let unused = unused.filter(|old| !present.contains(&old.key())).count();
         notes.extend(
             (unused > 0 && report.partition.is_none())
                 .then(|| format!("has {} that this run lacks", counted(unused, "result"))),
@@ -241,5 +242,5 @@ fn forget(report: &mut Report) {
 }
 
 pub fn is_regression(finding: &Finding) -> bool {
-    [regressions::SKIP, regressions::MEMORY].contains(&&*finding.check)
+    [regressions::SKIP, regressions::MEMORY, regressions::SPEED].contains(&&*finding.check)
 }

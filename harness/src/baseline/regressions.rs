@@ -1,4 +1,4 @@
-//! What can get worse with no new finding: less is judged, or more memory is taken.
+//! What can get worse with no new finding: less is judged, more memory is taken, or it is slower.
 
 use control::evidence::Violation;
 
@@ -9,6 +9,7 @@ use crate::report::{NOT_RUN, Outcome, TestResult};
 
 pub const SKIP: &str = "regression/skip";
 pub const MEMORY: &str = "regression/memory";
+pub const SPEED: &str = "regression/speed";
 
 /// `now` is the record of `result`, whose known findings have been set apart.
 pub fn between(old: &Record, now: &Record, result: &TestResult) -> Vec<Violation> {
@@ -26,6 +27,7 @@ pub fn between(old: &Record, now: &Record, result: &TestResult) -> Vec<Violation
     less_judged(old, now, result)
         .into_iter()
         .chain(memory)
+        .chain(slowdown(old, result))
         .collect()
 }
 
@@ -50,6 +52,25 @@ fn less_judged(old: &Record, now: &Record, result: &TestResult) -> Option<Violat
         format!("what the baseline judged is now skipped: {}", new.reason)
     };
     Some(Violation::new(SKIP, message))
+}
+
+/// Names the case that has lost the most, and notes each that is beyond the tolerance.
+fn slowdown(old: &Record, result: &TestResult) -> Option<Violation> {
+    let perf = result.measured.perf.as_ref()?;
+    let mut slower = Vec::from_iter(perf.figures.iter().filter_map(|now| {
+        let before = old.figures.iter().find(|it| it.case == now.case)?.reading;
+        let loss = now.reading.loss_against(&before);
+        (loss > perf.tolerance.into()).then_some((loss, now, before))
+    }));
+    slower.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let (loss, worst, _) = slower.first()?;
+    let message = format!(
+        "{} is {loss:.0}% worse than in the baseline at {}, and the tolerance is {}%",
+        result.scenario, worst.case, perf.tolerance
+    );
+    let notes = (slower.iter())
+        .map(|(_, now, before)| format!("{}: {}, and it was {before}", now.case, now.reading));
+    Some(notes.fold(Violation::new(SPEED, message), Violation::note))
 }
 
 /// Memory that only moves from one type to another is no more.

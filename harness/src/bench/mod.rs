@@ -124,6 +124,11 @@ pub trait Wire {
     /// The frames that the NIC has sent, as soon as there are any. None, if none came in time.
     fn receive(&mut self, control: &mut Control, patience: Duration) -> Step<Vec<Bytes>>;
 
+    /// How many frames have come from the NIC so far, kept or not, if it counts them.
+    fn arrivals(&self) -> Option<u64> {
+        None
+    }
+
     /// Plugs or pulls the cable.
     fn plug(&mut self, control: &mut Control, plugged: bool) -> Step<()>;
 

@@ -7,7 +7,7 @@ use clap::Args;
 use crate::allow::Allowance;
 use crate::baseline::{Baseline, KIND, Terms};
 use crate::checks::counted;
-use crate::error::{Error, Result, Status};
+use crate::error::{Error, Result, Status, cannot_write};
 use crate::report::text::{self, path_word, shell_words};
 use crate::report::verdict::{Demands, Verdict};
 use crate::report::{NOT_RUN, Outcome, Report, Stored, TestResult, read_json, replace_file};
@@ -43,8 +43,10 @@ pub fn save(Save { report, out }: &Save) -> Result<Status> {
     }
     check_replaceable(out)?;
     let baseline = Baseline::of(report);
-    replace_file(out, baseline.to_json()?.as_bytes())
-        .map_err(|error| Error::Usage(error.to_string()))?;
+    replace_file(out, baseline.to_json()?.as_bytes()).map_err(cannot_write(
+        format_args!("write {}", out.display()),
+        "name another file with --out",
+    ))?;
 
     let findings = baseline.results.iter().flat_map(|it| &it.findings);
     let findings = findings.map(|it| (&it.check, &it.site));

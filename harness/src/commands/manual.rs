@@ -6,7 +6,7 @@ use std::path::Path;
 use clap::Command;
 use clap_complete::Shell;
 
-use crate::error::{Error, Result, Status};
+use crate::error::{Result, Status, cannot_write};
 use crate::report::text;
 
 pub fn completions(mut command: Command, shell: Shell) -> Result<Status> {
@@ -20,6 +20,9 @@ pub fn completions(mut command: Command, shell: Shell) -> Result<Status> {
 pub fn man_pages(command: Command, folder: &Path) -> Result<Status> {
     fs::create_dir_all(folder)
         .and_then(|()| clap_mangen::generate_to(command, folder))
-        .map_err(|cause| Error::Usage(format!("cannot write to {}: {cause}", folder.display())))?;
+        .map_err(cannot_write(
+            format_args!("write to {}", folder.display()),
+            "name another folder",
+        ))?;
     Ok(Status::Passed)
 }

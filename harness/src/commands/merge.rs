@@ -10,28 +10,32 @@ use serde_json::Value;
 
 use crate::error::{Error, Result, Status, cannot};
 use crate::report::verdict::{Demands, Verdict};
-use crate::report::{Output, Report, Stored, TestResult};
+use crate::report::{Output, Report, Stored, TestResult, check_count};
 
 #[derive(Args)]
 pub struct Options {
     /// A run's --out folder, or its report.json
     #[arg(value_name = "REPORT", required = true)]
-    reports: Vec<PathBuf>,
+    pub reports: Vec<PathBuf>,
     /// The folder for the merged report.json, report.html, junit.xml and the logs
     #[arg(long, value_name = "DIR", default_value = "nicbench-out")]
-    out: PathBuf,
+    pub out: PathBuf,
     #[command(flatten)]
-    demands: Demands,
+    pub demands: Demands,
 }
 
 pub fn merge(options: &Options) -> Result<Status> {
+    check_that_none_is_replaced(options)?;
+    Output::set_report_aside(&options.out);
     let mut parts = options
         .reports
         .iter()
         .map(|path| Stored::read(path))
         .collect::<Result<Vec<_>>>()?;
     parts.sort_by_key(|part| part.report.partition.as_ref().map(|it| it.share.index));
-    check_that_they_fit(&parts, &options.out)?;
+    check_count(parts.iter().map(|part| part.report.results.len()).sum())
+        .map_err(|why| Error::Usage(format!("cannot make one report: {why}")))?;
+    check_that_they_fit(&parts)?;
     let missing = missing_partitions(&parts);
 
     let output = Output::create(&options.out)?;
@@ -92,7 +96,24 @@ pub fn merge(options: &Options) -> Result<Status> {
     .announce(&report, &output, output.write_report(&json))
 }
 
-fn check_that_they_fit(parts: &[Stored], out: &Path) -> Result<()> {
+fn check_that_none_is_replaced(options: &Options) -> Result<()> {
+    let Ok(out) = fs::canonicalize(&options.out) else {
+        return Ok(());
+    };
+    let is_in_out = |named: &&PathBuf| {
+        fs::canonicalize(named)
+            .is_ok_and(|it| it == out || it.is_file() && it.parent() == Some(&out))
+    };
+    match options.reports.iter().find(is_in_out) {
+        Some(named) => Err(Error::Usage(format!(
+            "{} would be overwritten; name another folder with --out",
+            named.display()
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn check_that_they_fit(parts: &[Stored]) -> Result<()> {
     let plan = |part: &Stored| {
         part.report
             .partition
@@ -109,17 +130,8 @@ fn check_that_they_fit(parts: &[Stored], out: &Path) -> Result<()> {
             machine,
         )
     };
-    let out = fs::canonicalize(out).ok();
     for (index, part) in parts.iter().enumerate() {
         let (report, name) = (&part.report, part.path.display());
-        let folder = fs::canonicalize(&part.path)
-            .ok()
-            .and_then(|path| Some(path.parent()?.to_owned()));
-        if out.is_some() && folder == out {
-            return Err(Error::Usage(format!(
-                "{name} would be overwritten; name another folder with --out"
-            )));
-        }
         let subjects = BTreeSet::from_iter(report.results.iter().map(subject));
         for earlier in &parts[..index] {
             let shares = earlier
@@ -143,7 +155,7 @@ fn check_that_they_fit(parts: &[Stored], out: &Path) -> Result<()> {
                  --cycles and --set, and the same release of nicbench".into()
             } else if let Some((one, _)) = shares.filter(|(one, other)| one.share == other.share) {
                 format!("are both partition {}; name only one", one.share)
-            } else if let Some((subject, _)) = twice.next().filter(|_| shares.is_none()) {
+            } else if let Some((subject, _)) = shares.is_none().then(|| twice.next()).flatten() {
                 format!("both have {subject}; name only one")
             } else {
                 continue;

@@ -16,4 +16,4 @@ mod run;
 pub use explain::explain;
 pub use init::{Init, init};
 pub use list::list;
-pub use run::{library, replay, run, watch};
+pub use run::{library, perf, replay, run, watch};

@@ -12,6 +12,7 @@ use std::path::Path;
 use super::manifest;
 use crate::Embedded;
 use crate::error::{Error, Result, cannot};
+use crate::report::replace_file;
 
 pub const FOLDER: &str = ".nicbench";
 
@@ -35,7 +36,7 @@ pub fn supply(folder: &Path, embedded: Embedded) -> Result<()> {
     // So a first build gets the versions that nicbench was tested with. cargo drops the others.
     let lock = manifest::workspace(folder).join("Cargo.lock");
     if !kits.is_empty() && !lock.exists() {
-        fs::write(&lock, carried("Cargo.lock", embedded))
+        write(&lock, carried("Cargo.lock", embedded))
             .map_err(cannot(format_args!("write {}", lock.display())))?;
     }
     Ok(())
@@ -106,11 +107,11 @@ pub fn holds(file: &Path, contents: &[u8]) -> bool {
     fs::read(file).is_ok_and(|held| held == contents)
 }
 
-/// Writes a file with its folders, unless it holds this already.
+/// Writes a file with its folders, unless it holds this already. A full disk leaves no part of one.
 pub fn write(file: &Path, contents: &[u8]) -> io::Result<()> {
     if holds(file, contents) {
         return Ok(());
     }
     file.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(file, contents)
+    replace_file(file, contents)
 }

@@ -13,7 +13,7 @@ use control::Build;
 use control::agent::Death;
 use control::evidence::Blame;
 use control::stack::{ModuleInfo, Refusal, Request};
-pub use elf::loadable_part;
+pub use elf::{loadable_part, read_module};
 
 use crate::Embedded;
 use crate::bench::{Control, Halt, ask};

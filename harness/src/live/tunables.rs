@@ -1,16 +1,12 @@
 //! Settings as users write them: on a command line, as a driver's options, and in a file.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use control::stack::Request;
 use fail_grammar::{PREFIX, Setting};
 
 use crate::error::{Error, Result};
-
-const MAX_FILE: u64 = 1 << 20;
 
 /// What a name is set to.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
@@ -111,35 +107,9 @@ pub fn option_names(short_name: &str, option: &str, ports: usize) -> Vec<String>
 
 /// Reads a file of `NAME=VALUE` lines, with `#` comments. Names are taken in lower case.
 pub fn read_file(path: &Path) -> Result<Vec<(String, Value)>> {
-    let refuse = |why: &dyn std::fmt::Display| {
-        Error::Usage(format!("cannot read {}: {why}", path.display()))
-    };
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE + 1).read_to_end(&mut bytes))
-        .map_err(|cause| refuse(&cause))?;
-    if bytes.len() as u64 > MAX_FILE {
-        return Err(refuse(&"it exceeds 1 MiB; is it a file of tunables?"));
-    }
-    parse_file(&decode(&bytes))
-        .map_err(|(line, why)| Error::Usage(format!("{}:{line}: {why}", path.display())))
-}
-
-/// Only comments can hold more than ASCII, so any other encoding of them does no harm.
-pub fn decode(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&Vec::from_iter(
-            bytes.as_chunks().0.iter().copied().map(unit),
-        ))
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into(),
-    };
-    text.replace(['\u{feff}', '\u{1a}'], "")
-        .replace("\r\n", "\n")
-        .replace('\r', "\n")
+    let name = path.display();
+    let text = userfile::read_text(path).map_err(|why| Error::Usage(format!("{name}: {why}")))?;
+    parse_file(&text).map_err(|(line, why)| Error::Usage(format!("{name}:{line}: {why}")))
 }
 
 fn parse_file(text: &str) -> std::result::Result<Vec<(String, Value)>, (usize, String)> {
@@ -148,12 +118,8 @@ fn parse_file(text: &str) -> std::result::Result<Vec<(String, Value)>, (usize, S
         .map(|line| line.split('#').next().unwrap_or_default().trim())
         .zip(1..);
     let parse = |(line, number): (&str, usize)| {
-        parse_setting(&line.to_lowercase()).map_err(|why| {
-            (
-                number,
-                format!("{:?}: {why}", control::journal::cut(line, 80)),
-            )
-        })
+        parse_setting(&line.to_lowercase())
+            .map_err(|why| (number, format!("{}: {why}", userfile::quote(line))))
     };
     lines
         .filter(|(line, _)| !line.is_empty())
@@ -174,7 +140,7 @@ mod tests {
     #[case::utf16("\u{feff}a.b=1\r\nc=16\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect())]
     fn files_as_people_save_them_mean_the_same(#[case] bytes: Vec<u8>) {
         assert_eq!(
-            parse_file(&decode(&bytes)).unwrap(),
+            parse_file(&userfile::decode(&bytes)).unwrap(),
             [
                 ("a.b".into(), Value::Number(1)),
                 ("c".into(), Value::Number(16))

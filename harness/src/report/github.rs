@@ -9,6 +9,7 @@ use control::journal::cut;
 
 use super::diagnostics::{Cause, causes};
 use super::excerpt::split_site;
+use super::perf;
 use super::summary::{self, OUTCOMES, count, grouped};
 use super::text::{self, Level, one_line, plain, subject, unstyled};
 use super::verdict::Verdict;
@@ -114,7 +115,7 @@ fn annotations(report: &Report, verdict: &Verdict) -> String {
     text
 }
 
-fn step_summary(report: &Report, verdict: &Verdict) -> String {
+pub fn step_summary(report: &Report, verdict: &Verdict) -> String {
     let mut text = format!(
         "## nicbench: {}\n\n{}\n\n",
         verdict.headline(report),
@@ -130,6 +131,7 @@ fn step_summary(report: &Report, verdict: &Verdict) -> String {
         let _ = writeln!(text, "| {} | {} |", escape(name), counts.join(" | "));
     }
     text += &block(&super::diagnostics::render(report));
+    text += &block(&(perf::render(&perf::tables(report)) + &perf::cautions(report).join("\n")));
     let gaps = block(&(summary::reasons(report) + &summary::render_notes(report)));
     if !gaps.is_empty() {
         let _ = write!(

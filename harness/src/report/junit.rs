@@ -63,6 +63,9 @@ fn cases(result: &TestResult) -> Vec<TestCase> {
     }
     let mut whole = case(&result.scenario, status);
     whole.set_time(time([result]));
+    for figure in super::perf::figures(result) {
+        whole.add_property((figure.case.to_string(), figure.reading.to_string()));
+    }
     if !told.is_empty() {
         whole.set_system_out(told);
     }

@@ -2,11 +2,12 @@
 
 mod diagnostics;
 pub mod excerpt;
-mod github;
-mod html;
-mod junit;
+pub mod github;
+pub mod html;
+pub mod junit;
 mod output;
 mod partition;
+pub mod perf;
 pub mod series;
 mod stored;
 pub mod summary;
@@ -23,7 +24,7 @@ use self::excerpt::Excerpt;
 pub use self::output::{Output, replace_file};
 pub use self::partition::{Partition, Share};
 pub use self::series::LockTimes;
-pub use self::stored::{Stored, check_format, read_json};
+pub use self::stored::{Stored, check_count, check_format, read_json};
 
 /// Raised only by a change that is more than a new key.
 pub const FORMAT: u32 = 1;
@@ -142,7 +143,7 @@ impl TestResult {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Outcome {
     Pass,
@@ -173,6 +174,9 @@ pub struct Measurements {
     /// By name.
     #[serde(default)]
     pub locks: BTreeMap<String, LockTimes>,
+    /// Only from `nicbench perf`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub perf: Option<perf::Perf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

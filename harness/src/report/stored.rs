@@ -1,17 +1,20 @@
 //! Reading a report back.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
+use userfile::Unreadable;
 
+use super::output::PREVIOUS_REPORT;
 use super::{FORMAT, REPORT, Report};
 use crate::error::{Error, Result};
 
 /// A report of a thousand results has about a megabyte.
 const MAX_BYTES: u64 = 256 << 20;
+
+/// Twice what a replay of the most files gives, with both drivers and builds on six targets.
+const MAX_RESULTS: usize = 50_000;
 
 const NOT_A_REPORT: &str = "it is not a report of `nicbench run`";
 const HINT: &str = "name a run's --out folder, or its report.json";
@@ -31,23 +34,31 @@ pub fn read_json(named: &Path, hint: &str) -> Result<(PathBuf, Value)> {
         named.into()
     };
     let refuse = |why: String| Error::Usage(format!("{}: {why}", path.display()));
-    let mut bytes = Vec::new();
-    File::open(&path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|cause| refuse(format!("{cause}; {hint}")))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(refuse(format!(
-            "it is over the limit of {} MiB",
-            MAX_BYTES >> 20
-        )));
-    }
+    let previous = path.with_file_name(PREVIOUS_REPORT);
+    let bytes = userfile::read(&path, MAX_BYTES).map_err(|why| match why {
+        Unreadable::Missing if path.ends_with(REPORT) && previous.exists() => refuse(format!(
+            "the last run there ended without a report; that of the one before is {}",
+            previous.display()
+        )),
+        why => refuse(format!("{why}; {hint}")),
+    })?;
     let text = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    let json = serde_json::from_slice(text).map_err(|cause| {
+    let json: Value = serde_json::from_slice(text).map_err(|cause| {
         refuse(format!(
             "{NOT_A_REPORT}, nor any whole JSON ({cause}); {hint}"
         ))
     })?;
+    check_count(json["results"].as_array().map_or(0, Vec::len)).map_err(refuse)?;
     Ok((path, json))
+}
+
+pub fn check_count(results: usize) -> std::result::Result<(), String> {
+    match results {
+        ..=MAX_RESULTS => Ok(()),
+        _ => Err(format!(
+            "it has {results} results, and the limit is {MAX_RESULTS}; split the run"
+        )),
+    }
 }
 
 /// Refuses a later format than `known` by its number, before its keys can confuse.

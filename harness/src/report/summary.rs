@@ -1,9 +1,12 @@
 //! The end of a run on a terminal. Hundreds of results are told by cause and by subject.
 
 use std::fmt::Write;
+use std::hash::Hash;
+
+use indexmap::IndexMap;
 
 use super::text::{BOLD, YELLOW, columns, inline, one_line, subject, verdict};
-use super::{Outcome, Report, TestResult};
+use super::{Outcome, Report, TestResult, perf};
 use crate::checks::counted;
 
 /// A list names this many, and counts the rest. The report has them all.
@@ -13,17 +16,14 @@ pub(super) const OUTCOMES: [Outcome; 4] =
     [Outcome::Pass, Outcome::Fail, Outcome::Skip, Outcome::Error];
 
 /// Values under their keys, in the order in which the keys first came.
-pub(super) fn grouped<K: PartialEq, V>(
+pub(super) fn grouped<K: Eq + Hash, V>(
     pairs: impl IntoIterator<Item = (K, V)>,
 ) -> Vec<(K, Vec<V>)> {
-    let mut groups: Vec<(K, Vec<V>)> = Vec::new();
+    let mut groups = IndexMap::<K, Vec<V>>::new();
     for (key, value) in pairs {
-        match groups.iter_mut().rfind(|(known, _)| *known == key) {
-            Some((_, values)) => values.push(value),
-            None => groups.push((key, vec![value])),
-        }
+        groups.entry(key).or_default().push(value);
     }
-    groups
+    groups.into_iter().collect()
 }
 
 pub fn distinct(names: impl IntoIterator<Item = String>) -> Vec<String> {
@@ -40,14 +40,16 @@ pub(super) fn list(names: &[String]) -> String {
 
 /// The findings, the table, the reasons for what was not judged, and the totals.
 pub fn render(report: &Report) -> String {
-    let unjudged = unjudged(report).map(|why| format!("{YELLOW}warning{YELLOW:#}: {why}\n"));
+    let warnings = perf::cautions(report).into_iter().chain(unjudged(report));
+    let warnings = warnings.map(|why| format!("{YELLOW}warning{YELLOW:#}: {why}\n"));
     format!(
-        "{}{}\n{}{}{}{}\n",
+        "{}{}{}\n{}{}{}{}\n",
         super::diagnostics::render(report),
+        perf::render(&perf::tables(report)),
         table(report),
         reasons(report),
         render_notes(report),
-        unjudged.unwrap_or_default(),
+        String::from_iter(warnings),
         totals(report)
     )
 }
@@ -84,7 +86,8 @@ pub(super) fn notes(report: &Report) -> Vec<String> {
             .map(|it| it.target.clone()),
     );
     let guests = (!guests.is_empty()).then(|| format!("a virtual machine has {}", list(&guests)));
-    let lacks_diag = |it: &TestResult| it.build == control::Build::Standard;
+    let lacks_diag =
+        |it: &TestResult| it.build == control::Build::Standard && !it.scenario.starts_with("perf/");
     let standard =
         (!report.results.is_empty() && report.results.iter().all(lacks_diag)).then(|| {
             "only the diag build checks barriers, syncs, overflows, use after free and locks"

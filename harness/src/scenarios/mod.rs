@@ -10,6 +10,7 @@ mod lock_times;
 mod lro;
 mod offload;
 pub mod own;
+pub mod perf;
 pub mod random;
 mod session;
 mod stats;
@@ -147,16 +148,41 @@ pub fn all() -> impl Iterator<Item = &'static Scenario> {
 
 /// The scenarios that match any of the globs, or all if there are none.
 pub fn select(globs: &[String]) -> Result<Vec<&'static Scenario>> {
+    select_among(
+        all().collect(),
+        globs,
+        "`nicbench list` shows cycles and the others",
+    )
+}
+
+/// The same for `nicbench perf`, whose names may go without their family.
+pub fn select_perf(globs: &[String]) -> Result<Vec<&'static Scenario>> {
+    let whole = |glob: &String| match glob.contains('/') {
+        true => glob.clone(),
+        false => format!("perf/{}", glob.trim()),
+    };
+    let globs = Vec::from_iter(globs.iter().map(whole));
+    select_among(
+        perf::ALL.iter().collect(),
+        &globs,
+        "there are tx, rx, forward and latency",
+    )
+}
+
+fn select_among(
+    mut known: Vec<&'static Scenario>,
+    globs: &[String],
+    hint: &str,
+) -> Result<Vec<&'static Scenario>> {
     let matches = |glob: &String, scenario: &Scenario| explain::matches(glob, scenario.name);
     if let Some(glob) = globs
         .iter()
-        .find(|glob| !all().any(|scenario| matches(glob, scenario)))
+        .find(|glob| !known.iter().any(|scenario| matches(glob, scenario)))
     {
         return Err(Error::Usage(format!(
-            "no scenario matches {glob:?}; `nicbench list` shows cycles and the others"
+            "no scenario matches {glob:?}; {hint}"
         )));
     }
-    Ok(all()
-        .filter(|scenario| globs.is_empty() || globs.iter().any(|glob| matches(glob, scenario)))
-        .collect())
+    known.retain(|scenario| globs.is_empty() || globs.iter().any(|glob| matches(glob, scenario)));
+    Ok(known)
 }

@@ -107,6 +107,10 @@ impl Wire for GuestWire {
         self.stream.receive(patience)
     }
 
+    fn arrivals(&self) -> Option<u64> {
+        Some(self.stream.arrivals())
+    }
+
     fn plug(&mut self, _: &mut Control, plugged: bool) -> Step<()> {
         match self.server() {
             Some(server) => server.set_cable(plugged),

@@ -6,6 +6,8 @@
 use std::io::{self, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender, TrySendError};
 use std::thread;
 use std::time::Duration;
@@ -31,6 +33,7 @@ pub struct StreamWire {
     stream: UnixStream,
     errands: Sender<Errand>,
     received: Receiver<Bytes>,
+    count: Arc<AtomicU64>,
 }
 
 impl StreamWire {
@@ -38,9 +41,11 @@ impl StreamWire {
         let (reading, writing) = (stream.try_clone()?, stream.try_clone()?);
         let (arrivals, received) = mpsc::sync_channel(MAX_WAITING);
         let (errands, to_do) = mpsc::channel();
+        let count = Arc::<AtomicU64>::default();
+        let counted = count.clone();
         thread::Builder::new()
             .name("wire in".into())
-            .spawn(move || read_frames(reading, &arrivals))?;
+            .spawn(move || read_frames(reading, &arrivals, &counted))?;
         thread::Builder::new()
             .name("wire out".into())
             .spawn(move || write_frames(&writing, &to_do))?;
@@ -48,6 +53,7 @@ impl StreamWire {
             stream,
             errands,
             received,
+            count,
         })
     }
 }
@@ -76,6 +82,10 @@ impl StreamWire {
             .map_err(|_| closed())
     }
 
+    pub fn arrivals(&self) -> u64 {
+        self.count.load(Ordering::Relaxed)
+    }
+
     pub fn receive(&self, patience: Duration) -> Step<Vec<Bytes>> {
         match self.received.recv_timeout(patience) {
             Ok(first) => Ok([first]
@@ -88,7 +98,11 @@ impl StreamWire {
     }
 }
 
-fn read_frames(stream: UnixStream, arrivals: &SyncSender<Bytes>) -> io::Result<()> {
+fn read_frames(
+    stream: UnixStream,
+    arrivals: &SyncSender<Bytes>,
+    count: &AtomicU64,
+) -> io::Result<()> {
     let mut stream = BufReader::new(stream);
     loop {
         let mut len = [0; 4];
@@ -99,6 +113,7 @@ fn read_frames(stream: UnixStream, arrivals: &SyncSender<Bytes>) -> io::Result<(
         }
         let mut frame = vec![0; len];
         stream.read_exact(&mut frame)?;
+        count.fetch_add(1, Ordering::Relaxed);
         if let Err(TrySendError::Disconnected(_)) = arrivals.try_send(frame.into()) {
             return Ok(());
         }

@@ -188,7 +188,7 @@ fn parse_hex(text: &str) -> std::result::Result<Bytes, String> {
     ))
 }
 
-fn read_capture(path: &Path) -> Result<Vec<Bytes>> {
+pub fn read_capture(path: &Path) -> Result<Vec<Bytes>> {
     let mut frames = Vec::new();
     let read = each_packet(path, |link, bytes, original_len| {
         let frame = match link {

@@ -16,6 +16,7 @@ use std::path::Path;
 use clap::Subcommand;
 use control::Build;
 
+pub use self::inject::read_capture;
 use crate::Embedded;
 use crate::error::{Result, Status};
 

@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use busdma::{Access, Map, Ring, Segment, SyncOp, Tag};
+use busdma::{Access, Direct, Map, Ring, Segment, SyncOp, Tag};
 use kern::Errno;
 use kern::malloc::KVec;
-use net::Cluster;
+use net::{CLUSTER_SIZE, Cluster};
 
 use crate::rings::SetRing;
 use crate::{M_IFLIB, advance};
@@ -19,11 +19,15 @@ pub(super) struct FreeList {
     pub(super) ring: Arc<Ring>,
     pub(super) descriptor_size: usize,
     pub(super) slots: KVec<Slot>,
+    /// Lends the posted buffers whose maps are not loaded.
+    pub(super) direct: Option<Direct>,
+    /// How many maps are loaded.
+    pub(super) loaded: usize,
     /// How far buffers have come back, and how many are out.
     pub(super) consumer: usize,
     pub(super) posted: usize,
     /// Where the search for a free id begins.
-    next_id: usize,
+    pub(super) next_id: usize,
 }
 
 pub(super) struct Slot {
@@ -45,6 +49,8 @@ impl FreeList {
         Ok(Self {
             ring: of.ring.clone(),
             descriptor_size: of.descriptor_size,
+            direct: Direct::new(tag, CLUSTER_SIZE),
+            loaded: 0,
             slots: KVec::from_fn(M_IFLIB, of.slots, slot)?,
             consumer: 0,
             posted: 0,
@@ -63,6 +69,17 @@ impl FreeList {
 
     pub(super) fn holds(&self, id: usize) -> bool {
         self.slots.get(id).is_some_and(|slot| slot.buffer.is_some())
+    }
+
+    /// The bus address of a posted buffer.
+    pub(super) fn address(&self, id: usize) -> u64 {
+        let slot = &self.slots[id];
+        match (&self.direct, &slot.buffer) {
+            (Some(direct), Some(cluster)) if !slot.map.is_loaded() => {
+                direct.address(cluster.buffer())
+            }
+            _ => slot.address,
+        }
     }
 
     /// Lends the chip a buffer, appends its segment, and returns its id. There is room.
@@ -85,6 +102,7 @@ impl FreeList {
         slot.buffer = Some(cluster);
         slot.address = segments[segments.len() - 1].address;
         self.posted += 1;
+        self.loaded += 1;
         self.next_id = advance(id, 1, self.slots.len());
         Ok(id as u16)
     }
@@ -93,10 +111,15 @@ impl FreeList {
     #[track_caller]
     pub(super) fn take(&mut self, id: usize, sync: bool) -> Cluster {
         let slot = &mut self.slots[id];
-        if sync {
-            slot.map.sync(SyncOp::POSTREAD);
+        if let Some(direct) = self.direct.as_ref().filter(|_| !slot.map.is_loaded()) {
+            direct.take_back(slot.buffer.iter().map(Cluster::buffer), Access::ReadWrite);
+        } else {
+            if sync {
+                slot.map.sync(SyncOp::POSTREAD);
+            }
+            slot.map.unload();
+            self.loaded -= 1;
         }
-        slot.map.unload();
         let cluster = slot.buffer.take().expect("a posted slot holds a buffer");
         cluster.take_over();
         self.consumer = advance(self.consumer, 1, self.slots.len());

@@ -1,8 +1,10 @@
 //! One receive queue.
 
 mod list;
+mod plain;
 mod walk;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -37,6 +39,7 @@ pub(crate) struct RxQueue {
     /// Room for one batch.
     packets: KVec<RxPacket>,
     segments: Vec<Segment>,
+    arrived: Vec<Mbuf>,
     /// How many of `packets` are frames whose buffers are still in the ring.
     reported: usize,
     /// Whether the driver gives verdicts for IPv4 and IPv6 as soon as either is switched on.
@@ -68,6 +71,7 @@ impl RxQueue {
             packets: KVec::from_fn(M_IFLIB, BATCH, |_| Ok(RxPacket::EMPTY))?,
             segments: Vec::new(),
             reported: 0,
+            arrived: Vec::new(),
             has_one_checksum_switch: false,
             unwanted_verdicts: Capabilities::empty(),
             corrupt: false,
@@ -95,7 +99,8 @@ impl RxQueue {
     }
 
     fn refill_list(&mut self, driver: &Driver, number: usize) -> Result<(), Errno> {
-        let (before, mut result) = (self.lists[number].posted, Ok(()));
+        let before = self.lists[number].posted;
+        let mut result = self.refill_plain(driver);
         while result.is_ok() && self.lists[number].room() > 0 {
             let list = &mut self.lists[number];
             let (first, mut ids) = (list.producer(), [0; BATCH]);
@@ -148,6 +153,31 @@ impl RxQueue {
     }
 
     fn receive_batch(&mut self, driver: &Driver) -> usize {
+        let mut arrived = std::mem::take(&mut self.arrived);
+        let count = self.collect(driver, &mut arrived);
+        if self.merges {
+            arrived.drain(..).for_each(|frame| self.lro.receive(frame));
+        }
+        self.ifnet.input_all(&mut arrived);
+        self.arrived = arrived;
+        // A shortage of buffers is made good at the next pass or tick.
+        let _ = self.refill(driver);
+        count
+    }
+
+    /// Appends one batch to a list, in place of passing it up.
+    #[inline]
+    pub(crate) fn poll(&mut self, driver: &Driver, frames: &mut Vec<Mbuf>) {
+        let before = frames.len();
+        self.collect(driver, frames);
+        let count = (frames.len() - before) as u64;
+        (self.ifnet.counters.input_packets).fetch_add(count, Ordering::Relaxed);
+        let _ = self.refill(driver);
+    }
+
+    /// Appends the sound frames of one batch, and returns how many the driver has reported.
+    #[inline]
+    fn collect(&mut self, driver: &Driver, frames: &mut Vec<Mbuf>) -> usize {
         let list = &self.lists[0];
         let receive =
             || driver.rx_receive(self.index, list.consumer, list.posted, &mut self.packets);
@@ -161,17 +191,9 @@ impl RxQueue {
         self.reported = count;
         self.check(driver, Moment::Operation, Method::RX_RECEIVE);
         self.reported = 0;
-        for index in 0..count {
-            match self.assemble(driver, index) {
-                Some(frame) if self.merges => self.lro.receive(frame),
-                Some(frame) => self.ifnet.input(frame),
-                None => drop(
-                    self.ifnet
-                        .counters
-                        .input_errors
-                        .fetch_add(1, Ordering::Relaxed),
-                ),
-            }
+        let plain = self.assemble_plain(count, frames);
+        if plain < count {
+            self.assemble_all(driver, plain..count, frames);
         }
         if count > 0 {
             ktr!(
@@ -182,9 +204,22 @@ impl RxQueue {
                 self.lists[0].consumer
             );
         }
-        // A shortage of buffers is made good at the next pass or tick.
-        let _ = self.refill(driver);
         count
+    }
+
+    #[inline(never)]
+    fn assemble_all(&mut self, driver: &Driver, reported: Range<usize>, frames: &mut Vec<Mbuf>) {
+        for index in reported {
+            match self.assemble(driver, index) {
+                Some(frame) => frames.push(frame),
+                None => drop(
+                    self.ifnet
+                        .counters
+                        .input_errors
+                        .fetch_add(1, Ordering::Relaxed),
+                ),
+            }
+        }
     }
 
     /// Takes a frame's buffers out of the ring. A damaged frame, or one with no mbufs, gives none.
@@ -203,10 +238,12 @@ impl RxQueue {
         let count = usize::from(fragment_count);
         let posted: usize = self.lists.iter().map(|list| list.posted).sum();
         if !(1..=posted.min(MAX_RX_FRAGMENTS)).contains(&count) {
-            self.refuse(
-                driver,
-                format!("a frame is said to fill {count} descriptors, and {posted} hold buffers"),
-            );
+            let bound = match count > MAX_RX_FRAGMENTS {
+                true => format!("a packet has room for {MAX_RX_FRAGMENTS}"),
+                false => format!("{posted} hold buffers"),
+            };
+            let problem = format!("a frame is said to fill {count} descriptors, and {bound}");
+            self.refuse(driver, problem);
         }
         if self.is_ordered {
             let list = &self.lists[0];

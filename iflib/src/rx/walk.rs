@@ -39,7 +39,8 @@ impl RxQueue {
             }
             let age = ages.find(|&age| {
                 let slot = &list.slots[advance(list.consumer, age, list.slots.len())];
-                slot.buffer.is_some() != (age < posted) || slot.map.is_loaded() != (age < posted)
+                let is_lent = slot.map.is_loaded() || list.direct.is_some() && age < posted;
+                slot.buffer.is_some() != (age < posted) || is_lent != (age < posted)
             })?;
             Some(format!(
                 "the slot {age} after the consumer disagrees with {posted} posted"
@@ -57,7 +58,7 @@ impl RxQueue {
         let look = || {
             ring.find_gap((spent..list.posted).rev().map(|age| {
                 let slot = advance(list.consumer, age, list.slots.len());
-                let address = list.slots[slot].address;
+                let address = list.address(slot);
                 Posted { slot, address }
             }))
         };

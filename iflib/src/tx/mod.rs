@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 mod admit;
+mod plain;
 mod walk;
 
 use std::collections::VecDeque;
@@ -12,12 +13,12 @@ use std::sync::atomic::Ordering;
 
 use abi::Slice;
 use abi::iflib::{Method, TxPacket};
-use busdma::{Map, Ring, Segment, SyncOp, Tag};
+use busdma::{Access, Direct, Map, Ring, Segment, SyncOp, Tag};
 use kern::check::Moment;
 use kern::malloc::KVec;
 use kern::{Errno, ktr};
 use net::offload::Rules;
-use net::{Ifnet, Mbuf, Settings, TxOffload};
+use net::{CLUSTER_SIZE, Ifnet, Mbuf, Settings, TxOffload};
 
 pub(crate) use self::admit::Shape;
 use crate::driver::Driver;
@@ -51,6 +52,11 @@ pub(crate) struct TxQueue {
     records: KVec<Record>,
     oldest: usize,
     frames: usize,
+    /// How many of them have a loaded map, or more descriptors than one.
+    elaborate: usize,
+    /// Lends the frames whose maps are not loaded.
+    direct: Option<Direct>,
+    plain: Box<plain::Batch>,
 
     /// Room for one batch.
     segments: Vec<Segment>,
@@ -71,6 +77,10 @@ struct Record {
 }
 
 impl Record {
+    fn is_elaborate(&self) -> bool {
+        self.map.is_loaded() || self.descriptors != 1
+    }
+
     fn take_frame(&mut self) -> Mbuf {
         self.map.sync(SyncOp::POSTWRITE);
         self.map.unload();
@@ -112,6 +122,9 @@ impl TxQueue {
             records: KVec::from_fn(M_IFLIB, slots, record)?,
             oldest: 0,
             frames: 0,
+            elaborate: 0,
+            direct: Direct::new(tag, CLUSTER_SIZE),
+            plain: plain::Batch::new(),
             segments: Vec::new(),
             stalled_ticks: 0,
             addresses: KVec::from_fn(M_IFLIB, slots, |_| Ok(None))?,
@@ -157,21 +170,32 @@ impl TxQueue {
         self.rings.zero();
     }
 
+    pub(crate) fn backlog(&self) -> usize {
+        self.backlog.len()
+    }
+
+    #[inline]
     pub(crate) fn transmit(
         &mut self,
         driver: &Driver,
-        frames: &mut dyn Iterator<Item = Mbuf>,
+        frames: &mut Vec<Mbuf>,
     ) -> Result<(), Errno> {
+        match self.send_plain(driver, frames) {
+            true => Ok(()),
+            false => self.enqueue(driver, frames),
+        }
+    }
+
+    #[inline(never)]
+    fn enqueue(&mut self, driver: &Driver, frames: &mut Vec<Mbuf>) -> Result<(), Errno> {
         let mut result = Ok(());
-        for frame in frames {
+        for frame in frames.drain(..) {
             // A long burst fills the backlog while the ring may still have room.
             if self.backlog.len() == MAX_BACKLOG && result.is_ok() {
                 self.service(driver);
             }
             let admitted = match &self.rules {
-                Some(rules) if self.ifnet.link().is_up() => {
-                    rules.admit(&frame, self.shape.tso_size)
-                }
+                Some(rules) if self.ifnet.has_link() => rules.admit(&frame, self.shape.tso_size),
                 _ => Err(Errno::ENETDOWN),
             };
             let refusal = match admitted.and_then(|()| self.shape.adapt(frame)) {
@@ -194,6 +218,12 @@ impl TxQueue {
         if self.rules.is_none() {
             return;
         }
+        self.make_room(driver);
+        while !self.backlog.is_empty() && self.send_batch(driver) {}
+    }
+
+    #[inline(always)]
+    fn make_room(&mut self, driver: &Driver) {
         if self.in_flight > 0 {
             let moment = match self.reclaim(driver) {
                 0 => Moment::Operation,
@@ -201,7 +231,6 @@ impl TxQueue {
             };
             self.check(driver, moment, Method::TX_COMPLETED);
         }
-        while self.send_batch(driver) {}
     }
 
     /// Counts a watchdog tick, and returns for how many the chip has been stuck.
@@ -234,6 +263,7 @@ impl TxQueue {
         self.in_flight -= done;
         self.credits += done;
         let before = self.frames;
+        self.retire_plain();
         while self.frames > 0 && self.records[self.oldest].descriptors <= self.credits {
             self.credits -= self.records[self.oldest].descriptors;
             self.retire_oldest();
@@ -246,7 +276,12 @@ impl TxQueue {
     }
 
     fn retire_oldest(&mut self) {
-        self.records[self.oldest].take_frame();
+        let record = &mut self.records[self.oldest];
+        self.elaborate -= usize::from(record.is_elaborate());
+        if let Some(direct) = self.direct.as_ref().filter(|_| !record.map.is_loaded()) {
+            direct.take_back(record.frame.iter().flat_map(Mbuf::buffers), Access::Read);
+        }
+        record.take_frame();
         self.oldest = advance(self.oldest, 1, self.slots());
         self.frames -= 1;
     }
@@ -281,13 +316,7 @@ impl TxQueue {
             packet.head = Slice::new(frame.expect("it was just loaded").first());
         }
         let written = driver.tx_encap(self.index, self.producer(), &mut packets[..loaded]);
-        if written > loaded {
-            let message = format!(
-                "{}: {written} of {loaded} frames are said to be written",
-                self.name()
-            );
-            driver.broke_ring("ring/tx-encap", Method::TX_ENCAP, message);
-        }
+        self.check_written(driver, written, loaded);
         for (packet, (segments, _)) in packets.iter().zip(batch).take(written) {
             self.accept(driver, packet.next_slot as usize, segments);
         }
@@ -308,20 +337,41 @@ impl TxQueue {
         self.check(driver, Moment::Operation, Method::TX_ENCAP);
 
         if written > 0 {
-            ktr!(
-                NET,
-                "TX queue %d: %d frames, producer %d",
-                self.index,
-                written,
-                self.producer()
-            );
-            let first = advance(self.consumer, self.in_flight - self.unflushed, self.slots());
-            let flush = || driver.tx_flush(self.index, self.producer());
-            self.ring.flush(first, self.unflushed, flush);
-            self.unflushed = 0;
-            self.check(driver, Moment::Batch, Method::TX_FLUSH);
+            self.ring_doorbell(driver);
         }
         true
+    }
+
+    #[inline(always)]
+    fn check_written(&self, driver: &Driver, written: usize, offered: usize) {
+        if written > offered {
+            self.refuse_count(driver, written, offered);
+        }
+    }
+
+    #[cold]
+    fn refuse_count(&self, driver: &Driver, written: usize, offered: usize) -> ! {
+        let message = format!(
+            "{}: {written} of {offered} frames are said to be written",
+            self.name()
+        );
+        driver.broke_ring("ring/tx-encap", Method::TX_ENCAP, message)
+    }
+
+    #[inline(always)]
+    fn ring_doorbell(&mut self, driver: &Driver) {
+        ktr!(
+            NET,
+            "TX queue %d: %d descriptors, producer %d",
+            self.index,
+            self.unflushed,
+            self.producer()
+        );
+        let first = advance(self.consumer, self.in_flight - self.unflushed, self.slots());
+        let flush = || driver.tx_flush(self.index, self.producer());
+        self.ring.flush(first, self.unflushed, flush);
+        self.unflushed = 0;
+        self.check(driver, Moment::Batch, Method::TX_FLUSH);
     }
 
     /// Loads frames from the backlog for as long as the ring is sure to have room for them.
@@ -383,6 +433,7 @@ impl TxQueue {
             driver.broke_ring("ring/tx-encap", Method::TX_ENCAP, message);
         }
         self.spare_record(0).descriptors = used;
+        self.elaborate += usize::from(self.spare_record(0).is_elaborate());
         self.frames += 1;
         self.in_flight += used;
         self.unflushed += used;

@@ -56,7 +56,8 @@ impl TxQueue {
         let record = |age| &self.records[advance(self.oldest, age, self.slots())];
         let is_wrong = |&age: &usize| {
             let (record, in_use) = (record(age), age < self.frames);
-            record.frame.is_some() != in_use || record.map.is_loaded() != in_use
+            let is_lent = record.map.is_loaded() || self.direct.is_some() && in_use;
+            record.frame.is_some() != in_use || is_lent != in_use
         };
         let problem = if let Some(age) = (0..self.slots()).find(is_wrong) {
             format!("record {age} disagrees with {} queued", self.frames)

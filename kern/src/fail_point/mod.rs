@@ -39,8 +39,9 @@ impl Reason {
     }
 }
 
+/// Whether any point is set or aimed at. If not, work on a batch may leave the points out.
 #[inline]
-fn is_active() -> bool {
+pub fn is_active() -> bool {
     ACTIVE.load(Ordering::Relaxed) != 0
 }
 

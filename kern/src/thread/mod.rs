@@ -153,6 +153,16 @@ pub fn is_seeded() -> bool {
     scheduler::with(|_| ()).is_some()
 }
 
+/// Whether the seeded scheduler may switch threads wherever time is spent.
+pub fn is_preempted() -> bool {
+    scheduler::with(|scheduler| scheduler.preempts.get()).unwrap_or(false)
+}
+
+/// Has the seeded scheduler switch only where a thread waits.
+pub fn stop_preempting() {
+    scheduler::with(|scheduler| scheduler.preempts.set(false));
+}
+
 /// Under the seeded scheduler, lets virtual time pass and perhaps another thread run.
 #[inline]
 pub fn spend(time: Duration) {

@@ -36,6 +36,8 @@ pub(crate) struct Scheduler {
     now: Cell<Duration>,
     /// The running coroutine's.
     yielder: Cell<*const Yielder<(), ()>>,
+    /// Whether a thread that spends time may lose the CPU.
+    pub(super) preempts: Cell<bool>,
     state: RefCell<State>,
 }
 
@@ -89,6 +91,7 @@ pub fn run_seeded<R: 'static>(seed: u64, main: impl FnOnce() -> R + 'static) -> 
     let scheduler = Scheduler {
         now: Cell::default(),
         yielder: Cell::new(std::ptr::null()),
+        preempts: Cell::new(true),
         state: RefCell::new(State {
             slice: SLICES[random.usize(..SLICES.len())],
             random,
@@ -203,12 +206,16 @@ impl Scheduler {
         self.yielder.set(yielder);
     }
 
+    #[inline(never)]
     pub(super) fn spend(&self, time: Duration) {
         self.advance(self.now() + time);
         {
             let state = &mut *self.state.borrow_mut();
             state.expire_timers(self.now());
-            if state.ready.is_empty() || state.random.u32(..state.slice) != 0 {
+            if state.ready.is_empty()
+                || !self.preempts.get()
+                || state.random.u32(..state.slice) != 0
+            {
                 return;
             }
             state.ready.push(state.running);

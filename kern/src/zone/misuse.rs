@@ -2,7 +2,7 @@
 
 use std::ptr::NonNull;
 
-use super::{Item, POISON, Site, State, Zone, zones};
+use super::{POISON, Site, State, Zone, zones};
 use crate::malloc::Found;
 use crate::pages::{self, SLAB_SIZE};
 use crate::{Backtrace, Origin, Violation};
@@ -17,11 +17,8 @@ impl Zone {
     /// The item around an arena offset, if it is this zone's and was ever used.
     fn found(&self, state: &State, offset: usize) -> Option<Found> {
         let (slab, index) = (offset / SLAB_SIZE, self.index(offset));
-        let (allocated, freed) = match *state.slabs.get(slab)?.get(index)? {
-            Item::Unused => return None,
-            Item::Live(allocated, _) | Item::Lent(allocated) => (allocated, None),
-            Item::Freed(allocated, freed) => (allocated, Some(freed)),
-        };
+        let item = state.items.get(self.number(offset))?;
+        let (allocated, freed) = (item.allocated?, item.freed);
         let calls = state
             .calls
             .get(slab)
@@ -38,9 +35,7 @@ impl Zone {
 
     /// In diag, says where a free item was written, if it was, and poisons it again.
     pub(super) fn find_write(&self, state: &State, offset: usize) -> Option<Violation> {
-        let Item::Freed(..) = state.slabs[offset / SLAB_SIZE][self.index(offset)] else {
-            return None;
-        };
+        state.items[self.number(offset)].freed?;
         // SAFETY: the item is free, the zone is locked, and the free filled it.
         let words = unsafe { self.words(offset).as_mut() };
         if words

@@ -3,6 +3,7 @@
 // This is an allocator.
 #![allow(unsafe_code)]
 
+mod batch;
 mod misuse;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -40,26 +41,42 @@ pub struct Zone {
 struct State {
     usage: Usage,
     failures: u64,
-    /// Arena offsets.
-    free: Vec<usize>,
-    /// Oldest first.
+    /// Invariant: it has room for every item of the zone.
+    free: Vec<Spare>,
+    /// Arena offsets, oldest first.
     quarantine: VecDeque<usize>,
-    /// By slab number. Empty for a slab that is not this zone's.
-    slabs: Vec<Box<[Item]>>,
-    /// Beside `slabs`: the calls that last allocated and freed each item. Standard keeps them only
+    /// How many slabs the zone has.
+    slabs: usize,
+    /// One for each item's worth of the arena, up to the end of the zone's last slab.
+    items: Vec<Item>,
+    /// By slab number: the calls that last allocated and freed each item. Standard keeps them only
     /// for modules. While a module has an item, the second is of who took it over last.
     calls: Vec<Box<[[Backtrace; 2]]>>,
 }
 
-#[derive(Clone, Copy)]
-enum Item {
-    Unused,
-    /// Where it was allocated and, in diag, who took it over last.
-    Live(Site, Option<Site>),
+/// A free item.
+struct Spare(NonNull<u8>);
+
+// SAFETY: a free item belongs to no thread.
+unsafe impl Send for Spare {}
+
+/// What is known of an item. Unless it is live, only the sites are set.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct Item {
+    /// None, if it was never used or is not the zone's.
+    allocated: Option<Site>,
+    freed: Option<Site>,
+    /// In diag, who took it over last.
+    holder: Option<Site>,
     /// A module has it, so its calls say more than a line of the stack.
-    Lent(Site),
-    /// Where it was allocated, and where freed.
-    Freed(Site, Site),
+    is_lent: bool,
+}
+
+impl Item {
+    fn is_live(&self) -> bool {
+        self.allocated.is_some() && self.freed.is_none()
+    }
 }
 
 impl Zone {
@@ -76,7 +93,8 @@ impl Zone {
             failures: 0,
             free: Vec::new(),
             quarantine: VecDeque::new(),
-            slabs: Vec::new(),
+            slabs: 0,
+            items: Vec::new(),
             calls: Vec::new(),
         });
         Self {
@@ -109,20 +127,21 @@ impl Zone {
             other => other,
         };
         stocked.inspect_err(|_| state.failures += 1)?;
-        let offset = state.free.pop().expect("the zone has grown");
+        let Spare(item) = state.free.pop().expect("the zone has grown");
+        let offset = pages::offset_of(item).expect("zones are in the arena");
         state.usage.add(self.item_size);
         shadow::allow(self.span(offset));
         if DIAG && let Some(written) = self.find_write(&state, offset) {
             written.report();
         }
-        *self
-            .record(&mut state, offset)
-            .expect("a free item is the zone's") = Item::Live(Location::caller(), None);
+        state.items[self.number(offset)] = Item {
+            allocated: Some(Location::caller()),
+            ..Item::default()
+        };
         if DIAG {
             state.calls[offset / SLAB_SIZE][self.index(offset)][0] = Backtrace::capture();
         }
-
-        Ok(pages::address(offset))
+        Ok(item)
     }
 
     /// Allocates an item for a module's code, whose calls a leak then cites.
@@ -136,7 +155,7 @@ impl Zone {
             self.index(offset),
         );
         self.keep_calls(state, slab);
-        state.slabs[slab][index] = Item::Lent(Location::caller());
+        state.items[self.number(offset)].is_lent = true;
         state.calls[slab][index] = [Backtrace::capture(), Backtrace::default()];
         Ok(item)
     }
@@ -145,14 +164,15 @@ impl Zone {
     pub fn lend_on(&self, item: NonNull<u8>) {
         let mut state = self.state.lock();
         if let Some(offset) = pages::offset_of(item)
-            && let Some(Item::Lent(_)) = self.record(&mut state, offset)
+            && self.live(&mut state, offset).is_some_and(|it| it.is_lent)
         {
             state.calls[offset / SLAB_SIZE][self.index(offset)][1] = Backtrace::capture();
         }
     }
 
     fn keep_calls(&self, state: &mut State, slab: usize) {
-        state.calls.resize_with(state.slabs.len(), Box::default);
+        let slabs = state.calls.len().max(slab + 1);
+        state.calls.resize_with(slabs, Box::default);
         if state.calls[slab].is_empty() {
             state.calls[slab] = vec![Default::default(); SLAB_SIZE / self.item_size].into();
         }
@@ -164,9 +184,9 @@ impl Zone {
     pub fn take_over(&self, item: NonNull<u8>) {
         if DIAG
             && let Some(offset) = pages::offset_of(item)
-            && let Some(Item::Live(_, holder)) = self.record(&mut self.state.lock(), offset)
+            && let Some(record) = self.live(&mut self.state.lock(), offset)
         {
-            *holder = Some(Location::caller());
+            record.holder = Some(Location::caller());
         }
     }
 
@@ -178,29 +198,30 @@ impl Zone {
     pub unsafe fn free(&self, item: NonNull<u8>) {
         let mut state = self.state.lock();
         let offset = pages::offset_of(item).unwrap_or(usize::MAX);
-        let Some(&mut (Item::Live(allocated, _) | Item::Lent(allocated))) =
-            self.record(&mut state, offset)
-        else {
+        let Some(record) = self.live(&mut state, offset) else {
             drop(state);
             let here = misuse::origin(Location::caller(), DIAG.then(Backtrace::capture));
             let how = format!("to zone {}", self.name);
             return malloc::bad_free(item.addr().get(), &how, here).report();
         };
-        let (slab, index) = (offset / SLAB_SIZE, self.index(offset));
-        state.slabs[slab][index] = Item::Freed(allocated, Location::caller());
+        *record = Item {
+            allocated: record.allocated,
+            freed: Some(Location::caller()),
+            ..Item::default()
+        };
         state.usage.remove(self.item_size);
         if !DIAG {
-            return state.free.push(offset);
+            return state.free.push(Spare(item));
         }
         malloc::announce_free(self.span(offset));
-        state.calls[slab][index][1] = Backtrace::capture();
+        state.calls[offset / SLAB_SIZE][self.index(offset)][1] = Backtrace::capture();
         // SAFETY: the item was live, and the caller has given it up.
         unsafe { self.words(offset).as_mut() }.fill(POISON);
         shadow::forbid(self.span(offset), Mark::Freed);
         state.quarantine.push_back(offset);
         if state.quarantine.len() > QUARANTINE {
             let oldest = state.quarantine.pop_front();
-            state.free.extend(oldest);
+            state.free.extend(oldest.map(pages::address).map(Spare));
         }
     }
 
@@ -213,33 +234,38 @@ impl Zone {
         NonNull::slice_from_raw_parts(pages::address(offset).cast(), self.item_size / 8)
     }
 
-    fn index(&self, offset: usize) -> usize {
-        (offset % SLAB_SIZE) >> self.item_size.trailing_zeros()
+    /// An item's place in the arena.
+    fn number(&self, offset: usize) -> usize {
+        offset >> self.item_size.trailing_zeros()
     }
 
-    fn record<'a>(&self, state: &'a mut State, offset: usize) -> Option<&'a mut Item> {
-        let slab = state.slabs.get_mut(offset / SLAB_SIZE)?;
-        slab.get_mut(self.index(offset))
-            .filter(|_| offset & (self.item_size - 1) == 0)
+    /// Its place in its slab.
+    fn index(&self, offset: usize) -> usize {
+        self.number(offset % SLAB_SIZE)
+    }
+
+    /// The record of the live item that starts at an offset.
+    fn live<'a>(&self, state: &'a mut State, offset: usize) -> Option<&'a mut Item> {
+        let record = state.items.get_mut(self.number(offset));
+        record.filter(|it| it.is_live() && offset & (self.item_size - 1) == 0)
     }
 
     #[cold]
     fn grow(&'static self, state: &mut State) -> Result<(), Errno> {
         let start = pages::take(SLAB_SIZE)?;
-        if state.slabs.is_empty() {
+        if state.slabs == 0 {
             ZONES.lock().push(self);
         }
-        let slab = start / SLAB_SIZE;
-        state
-            .slabs
-            .resize_with(state.slabs.len().max(slab + 1), Box::default);
-        state.slabs[slab] = vec![Item::Unused; SLAB_SIZE / self.item_size].into();
+        state.slabs += 1;
+        let records = state.items.len().max(self.number(start + SLAB_SIZE));
+        state.items.resize(records, Item::default());
         if DIAG {
-            self.keep_calls(state, slab);
+            self.keep_calls(state, start / SLAB_SIZE);
         }
-        state
-            .free
-            .extend((start..start + SLAB_SIZE).step_by(self.item_size).rev());
+        let all = self.number(state.slabs * SLAB_SIZE);
+        state.free.reserve(all - state.free.len());
+        let offsets = (start..start + SLAB_SIZE).step_by(self.item_size).rev();
+        state.free.extend(offsets.map(pages::address).map(Spare));
         Ok(())
     }
 }
@@ -297,12 +323,9 @@ pub fn statistics() -> BTreeMap<&'static str, Statistics> {
 pub(crate) fn miscounted() -> impl Iterator<Item = &'static str> {
     let disagrees = |zone: &&Zone| {
         let state = zone.state.lock();
-        let items = || state.slabs.iter().flatten();
-        let live = items()
-            .filter(|item| matches!(item, Item::Live(..) | Item::Lent(_)))
-            .count();
-        live as u64 != state.usage.count
-            || live + state.free.len() + state.quarantine.len() != items().count()
+        let live = state.items.iter().filter(|item| item.is_live()).count();
+        let all = zone.number(state.slabs * SLAB_SIZE);
+        live as u64 != state.usage.count || live + state.free.len() + state.quarantine.len() != all
     };
     zones().into_iter().filter(disagrees).map(|zone| zone.name)
 }
@@ -311,29 +334,26 @@ pub(crate) fn held() -> Vec<Holding> {
     let mut held = Vec::new();
     for zone in zones() {
         let state = zone.state.lock();
-        for (slab, items) in state.slabs.iter().enumerate() {
-            for (index, item) in items.iter().enumerate() {
-                let (origin, holder) = match *item {
-                    Item::Live(site, holder) => (site.into(), holder.map(Into::into)),
-                    Item::Lent(_) => {
-                        let [allocated, taken] = state.calls[slab][index];
-                        (
-                            allocated.into(),
-                            taken.involves_module().then(|| taken.into()),
-                        )
-                    }
-                    Item::Unused | Item::Freed(..) => continue,
-                };
-                held.push(Holding {
-                    kind: Kind::Zone,
-                    name: zone.name.to_owned(),
-                    origin,
-                    armed: None,
-                    holder,
-                    count: 1,
-                    bytes: zone.item_size as u64,
-                });
-            }
+        for (offset, item) in (0..).step_by(zone.item_size).zip(&state.items) {
+            let Some(site) = item.allocated.filter(|_| item.is_live()) else {
+                continue;
+            };
+            let (origin, holder) = if item.is_lent {
+                let [allocated, taken] = state.calls[offset / SLAB_SIZE][zone.index(offset)];
+                let taken = taken.involves_module().then(|| taken.into());
+                (allocated.into(), taken)
+            } else {
+                (site.into(), item.holder.map(Into::into))
+            };
+            held.push(Holding {
+                kind: Kind::Zone,
+                name: zone.name.to_owned(),
+                origin,
+                armed: None,
+                holder,
+                count: 1,
+                bytes: zone.item_size as u64,
+            });
         }
     }
     held

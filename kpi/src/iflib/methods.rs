@@ -10,7 +10,8 @@ use abi::iflib::{self as raw, Causes, Config, Method, Plan};
 use abi::net::{Link, Settings, Statistics};
 use abi::{Errno, Handle, Slice};
 
-use super::{Driver, Interrupts, Queue, RxPacket, RxQueue, RxRing, TxPacket, TxQueue, TxRing};
+use super::batches::{Encap, Receive, Refill, narrow};
+use super::{Driver, Interrupts, Queue, RxQueue, RxRing, TxQueue, TxRing};
 use crate::memory::{try_box, try_slice};
 use crate::module::keep_frame;
 use crate::net::Filters;
@@ -276,7 +277,7 @@ impl<D: Driver> Methods<D> {
     unsafe extern "C" fn tx_encap(
         softc: Handle,
         queue: u32,
-        mut slot: u32,
+        slot: u32,
         packets: *mut raw::TxPacket,
         count: u32,
     ) -> u32 {
@@ -287,25 +288,8 @@ impl<D: Driver> Methods<D> {
                 core::slice::from_raw_parts_mut(packets, count as usize),
             )
         };
-        for (done, packet) in packets.iter_mut().enumerate() {
-            // SAFETY: the segments are lent with their packet.
-            let segments = unsafe { packet.segments.get() };
-            let frame = TxPacket {
-                segments,
-                len: packet.len as usize,
-                offload: packet.offload,
-            };
-            let Ok(next) = state.encap(ring, slot as usize, &frame) else {
-                return done as u32;
-            };
-            slot = narrow(next);
-            packet.next_slot = slot;
-            // The framework reports a wild slot; going on from it would blame the wrong line.
-            if next >= ring.slots() {
-                return done as u32 + 1;
-            }
-        }
-        count
+        // SAFETY: the segments are lent with their packets.
+        ring.for_a_batch(unsafe { Encap::new(state, slot as usize, packets) }) as u32
     }
 
     unsafe extern "C" fn tx_flush(softc: Handle, queue: u32, slot: u32) {
@@ -328,28 +312,20 @@ impl<D: Driver> Methods<D> {
         packets: *mut raw::RxPacket,
         count: u32,
     ) -> u32 {
-        // SAFETY: this is a method of this queue, the stack lends `count` initialised records, and
-        // `RxPacket` is transparent over them.
+        // SAFETY: this is a method of this queue, and the stack lends `count` initialised records.
         let (Queue { state, ring }, packets) = unsafe {
-            let packets = packets.cast::<RxPacket>();
             (
                 Self::rx(softc, queue),
                 core::slice::from_raw_parts_mut(packets, count as usize),
             )
         };
-        let (mut slot, mut posted) = (slot as usize, posted as usize);
-        for (done, packet) in packets.iter_mut().enumerate() {
-            packet.clear();
-            if posted == 0 || !state.receive(ring, slot, posted, packet) {
-                return done as u32;
-            }
-            posted = posted.saturating_sub(packet.fragments());
-            slot += packet.fragments();
-            while slot >= ring.slots() {
-                slot -= ring.slots();
-            }
-        }
-        count
+        let (slot, posted) = (slot as usize, posted as usize);
+        ring.for_a_batch(Receive {
+            state,
+            slot,
+            posted,
+            packets,
+        }) as u32
     }
 
     unsafe extern "C" fn rx_refill(
@@ -362,11 +338,12 @@ impl<D: Driver> Methods<D> {
     ) {
         // SAFETY: this is a method of this queue, and the addresses outlive it.
         let (Queue { state, ring }, buffers) = unsafe { (Self::rx(softc, queue), buffers.get()) };
-        let mut slot = slot as usize;
-        for &address in buffers {
-            state.refill(ring, slot, address);
-            slot = ring.next(slot);
-        }
+        let slot = slot as usize;
+        ring.for_a_batch(Refill {
+            state,
+            slot,
+            buffers,
+        });
     }
 
     unsafe extern "C" fn rx_flush(softc: Handle, queue: u32, _list: u32, slot: u32) {
@@ -396,9 +373,4 @@ unsafe fn make_queues<Q, T: Descriptor>(
 
 fn contents<T>(cells: &[UnsafeCell<T>]) -> *mut [T] {
     core::ptr::slice_from_raw_parts_mut(UnsafeCell::raw_get(cells.as_ptr()), cells.len())
-}
-
-/// Saturates, so that a wild answer stays wild for the framework to report.
-fn narrow(value: usize) -> u32 {
-    value.try_into().unwrap_or(u32::MAX)
 }

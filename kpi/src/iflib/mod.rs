@@ -6,6 +6,7 @@
 //!
 #![doc = include_str!("example.md")]
 
+mod batches;
 mod methods;
 mod packet;
 

@@ -1,5 +1,7 @@
 //! Frames as the data path sees them.
 
+use core::ptr::NonNull;
+
 use abi::iflib::{MAX_RX_FRAGMENTS, RxFragment};
 
 use crate::dma::Segment;
@@ -57,8 +59,12 @@ pub struct TxPacket<'a> {
 ///     }
 /// }
 /// ```
-#[repr(transparent)]
-pub struct RxPacket(abi::iflib::RxPacket);
+pub struct RxPacket {
+    /// Invariant: lent to this value alone.
+    record: NonNull<abi::iflib::RxPacket>,
+    /// Kept here, where a barrier does not make the compiler forget it.
+    fragments: usize,
+}
 
 impl RxPacket {
     /// The most descriptors that one frame may fill.
@@ -72,30 +78,30 @@ impl RxPacket {
     #[track_caller]
     pub fn push(&mut self, slot: usize, len: usize) {
         let count = self.fragments();
-        assert!(
-            count < Self::MAX_FRAGMENTS,
-            "a frame has more than {count} fragments"
-        );
+        if count >= Self::MAX_FRAGMENTS {
+            too_many(count);
+        }
         // Saturating keeps a wild value wild, for the framework to report.
         let narrow = |value| u16::try_from(value).unwrap_or(u16::MAX);
-        self.0.fragments[count] = RxFragment {
+        self.record().fragments[count] = RxFragment {
             list: 0,
             slot: narrow(slot),
             len: narrow(len),
         };
-        self.0.fragment_count += 1;
+        self.fragments += 1;
     }
 
     /// How many descriptors were added.
     #[inline]
     pub fn fragments(&self) -> usize {
-        self.0.fragment_count.into()
+        self.fragments
     }
 
     /// Cuts bytes, such as an FCS, off the end, across fragments if need be.
+    #[inline]
     pub fn trim(&mut self, mut bytes: u16) {
         let count = self.fragments();
-        for fragment in self.0.fragments[..count].iter_mut().rev() {
+        for fragment in self.record().fragments[..count].iter_mut().rev() {
             let cut = fragment.len.min(bytes);
             fragment.len -= cut;
             bytes -= cut;
@@ -105,36 +111,60 @@ impl RxPacket {
     /// Passes on the chip's verdicts. Without them, the framework checks in software.
     #[inline]
     pub fn set_checksums(&mut self, checksums: Checksums) {
-        self.0.checksums = checksums;
+        self.record().checksums = checksums;
     }
 
     /// Passes on the RSS hash.
     #[inline]
     pub fn set_hash(&mut self, hash: u32) {
-        self.0.hash = hash;
-        self.0.has_hash = true;
+        self.record().hash = hash;
+        self.record().has_hash = true;
     }
 
     /// Passes on the tag that the chip took out of the frame.
     #[inline]
     pub fn set_vlan(&mut self, tag: u16) {
-        self.0.vlan = tag;
-        self.0.has_vlan = true;
+        self.record().vlan = tag;
+        self.record().has_vlan = true;
     }
 
     /// Has the frame counted as an error and dropped.
+    #[inline]
     pub fn set_damaged(&mut self) {
-        self.0.damaged = true;
+        self.record().damaged = true;
+    }
+
+    /// # Safety
+    /// The record outlives the result, and is not otherwise used meanwhile.
+    #[inline]
+    pub(super) unsafe fn begin(record: &mut abi::iflib::RxPacket) -> Self {
+        record.checksums = Checksums::empty();
+        (record.has_hash, record.has_vlan, record.damaged) = (false, false, false);
+        Self {
+            record: record.into(),
+            fragments: 0,
+        }
+    }
+
+    /// Returns how many descriptors were added.
+    #[inline]
+    pub(super) fn finish(mut self) -> usize {
+        self.record().fragment_count = self.fragments as u16;
+        self.fragments
     }
 
     #[inline]
-    pub(super) fn clear(&mut self) {
-        self.0.checksums = Checksums::empty();
-        self.0.has_hash = false;
-        self.0.has_vlan = false;
-        self.0.damaged = false;
-        self.0.fragment_count = 0;
+    fn record(&mut self) -> &mut abi::iflib::RxPacket {
+        // SAFETY: by the invariant on `record`.
+        unsafe { self.record.as_mut() }
     }
+}
+
+#[cold]
+#[inline(never)]
+#[track_caller]
+fn too_many(count: usize) -> ! {
+    panic!("a frame has more than {count} fragments")
 }
 
 #[cfg(test)]
@@ -143,14 +173,16 @@ mod tests {
 
     #[test]
     fn trim_reaches_into_the_fragment_before() {
-        let mut packet = RxPacket(abi::iflib::RxPacket::EMPTY);
+        let mut record = abi::iflib::RxPacket::EMPTY;
+        // SAFETY: the record is left alone until the finish.
+        let mut packet = unsafe { RxPacket::begin(&mut record) };
         packet.push(7, 2048);
         packet.push(0, 1);
         packet.trim(4);
+        assert_eq!(packet.finish(), 2);
         assert_eq!(
-            [packet.0.fragments[0].len, packet.0.fragments[1].len],
+            [record.fragments[0].len, record.fragments[1].len],
             [2045, 0]
         );
-        assert_eq!(packet.fragments(), 2);
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::text::quote;
+use userfile::quote;
 
 /// A DNS name, a user and a port fit.
 const MAX_LEN: usize = 320;

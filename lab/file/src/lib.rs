@@ -3,7 +3,6 @@
 mod destination;
 mod parse;
 mod port;
-pub mod text;
 mod wiring;
 
 use std::io::ErrorKind;
@@ -12,6 +11,7 @@ use std::path::{Path, PathBuf};
 pub use destination::Destination;
 pub use host::Port as KernelPort;
 pub use port::{Peer, Port};
+use userfile::Unreadable;
 
 /// The version of the format.
 pub const FORMAT: u32 = 1;
@@ -52,22 +52,28 @@ impl Lab {
 
     /// Reads a file.
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let text = text::read(path).map_err(|message| Error {
+        let text = userfile::read_text(path).map_err(|why| Error {
             path: path.into(),
             line: None,
-            message,
+            message: match why {
+                Unreadable::Missing => format!("{why}; `nicbench init` drafts one"),
+                Unreadable::Folder => format!("{why}; name the lab file in it"),
+                _ => why.to_string(),
+            },
         })?;
         Self::parse(&text, path)
     }
 
     /// Reads a file's text. The path is for messages.
     pub fn parse(text: &str, path: &Path) -> Result<Self, Error> {
-        let (text, path) = (text::tidy(text), path.to_owned());
+        let (text, path) = (userfile::tidy(text), path.to_owned());
         match parse::ports(&text) {
             Ok(ports) => Ok(Self { path, ports }),
             Err(problem) => Err(Error {
                 path,
-                line: problem.offset.map(|offset| text::line_of(&text, offset)),
+                line: problem
+                    .offset
+                    .map(|offset| userfile::line_of(&text, offset)),
                 message: problem.message,
             }),
         }

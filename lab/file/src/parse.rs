@@ -4,8 +4,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::port::{LOCAL, PEER_FORMS, address};
-use crate::text::quote;
 use crate::{Destination, FORMAT, Peer, Port, wiring};
+use userfile::quote;
 
 const MAX_PORTS: usize = 1024;
 const MAX_NAME: usize = 40;

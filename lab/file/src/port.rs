@@ -5,7 +5,7 @@ use std::fmt;
 use host::{PciAddress, Port as KernelPort};
 
 use crate::Destination;
-use crate::text::quote;
+use userfile::quote;
 
 /// What `host` and `peer_host` call the machine that nicbench runs on.
 pub(crate) const LOCAL: &str = "local";

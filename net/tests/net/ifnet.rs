@@ -11,8 +11,12 @@ impl Methods for Busy {
         Err(Errno::EBUSY)
     }
 
-    fn transmit(&self, _: usize, _: &mut dyn Iterator<Item = Mbuf>) -> Result<(), Errno> {
+    fn transmit(&self, _: usize, _: &mut Vec<Mbuf>) -> Result<(), Errno> {
         Err(Errno::EBUSY)
+    }
+
+    fn backlog(&self, _: usize) -> usize {
+        0
     }
 
     fn configure(&self, _: &Settings) -> Result<(), Errno> {

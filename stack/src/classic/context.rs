@@ -124,16 +124,20 @@ impl net::Methods for Context {
         Ok(())
     }
 
-    fn transmit(&self, queue: usize, frames: &mut dyn Iterator<Item = Mbuf>) -> Result<(), Errno> {
+    fn transmit(&self, queue: usize, frames: &mut Vec<Mbuf>) -> Result<(), Errno> {
         let (assist, has_link) = (self.driver.assist(), self.ifnet.link().is_up());
         let mut result = Ok(());
         let mut sender = self.sender.lock();
-        for frame in frames {
+        for frame in frames.drain(..) {
             result = result.and(sender.accept(frame, queue as u32, assist, has_link));
         }
         drop(sender);
         self.feed();
         result
+    }
+
+    fn backlog(&self, _: usize) -> usize {
+        self.sender.lock().backlog()
     }
 
     fn configure(&self, settings: &Settings) -> Result<(), Errno> {

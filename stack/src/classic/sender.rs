@@ -36,6 +36,10 @@ impl Sender {
         self.rules = Some((offload::Rules::new(settings), tso_size as usize));
     }
 
+    pub fn backlog(&self) -> usize {
+        self.backlog.len()
+    }
+
     /// Drops what waits, and takes no more.
     pub fn close(&mut self) {
         self.rules = None;

@@ -18,6 +18,8 @@ pub struct Iommu {
     grants: BTreeMap<(u64, u64, Access), u32>,
     /// Bounds the search for a grant that covers an address.
     longest_grant: u64,
+    /// Mappings alone count, as in a real IOMMU.
+    pub ignores_grants: bool,
 }
 
 struct Mapping {
@@ -123,6 +125,17 @@ impl Iommu {
         let (start, mapping) = self.mappings.range(..=at).next_back()?;
         let offset =
             Some(at - start).filter(|&offset| offset < mapping.len && mapping.access >= needed)?;
+        let granted = if self.ignores_grants {
+            u64::MAX
+        } else {
+            self.granted_from(at, needed)?
+        };
+        // SAFETY: the offset is within the mapping.
+        let memory = unsafe { mapping.memory.add(offset as usize) };
+        Some((memory, granted.min(mapping.len - offset)))
+    }
+
+    fn granted_from(&self, at: u64, needed: Access) -> Option<u64> {
         let earliest = (at.saturating_sub(self.longest_grant), 0, Access::Read);
         let mut nearby = self
             .grants
@@ -130,11 +143,7 @@ impl Iommu {
             .rev();
         let (&(_, end, _), _) =
             nearby.find(|&(&(_, end, access), _)| at < end && access >= needed)?;
-        // SAFETY: the offset is within the mapping.
-        Some((
-            unsafe { mapping.memory.add(offset as usize) },
-            (end - at).min(mapping.len - offset),
-        ))
+        Some(end - at)
     }
 }
 

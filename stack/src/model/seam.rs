@@ -125,7 +125,7 @@ impl Device for ModelDevice {
     }
 
     fn byte_guard(&self) -> Option<&dyn ByteGuard> {
-        Some(self)
+        thread::is_preempted().then_some(self)
     }
 }
 

@@ -25,6 +25,9 @@ pub const MAX_SEGMENT_SIZE: u32 = 4096;
 
 const LAST_DESCRIPTOR: u32 = txd::CMD_EOP | txd::CMD_RS;
 
+/// The most plain frames that share one write-back.
+const MAX_RUN: u8 = 32;
+
 /// A context, then either padding or a sentinel, and the 82540's cuts.
 pub fn extra_descriptors(kind: Kind) -> u32 {
     match kind {
@@ -37,8 +40,10 @@ pub struct Tx {
     chip: Chip,
     tail: u32,
     padding: Padding,
-    /// At a frame's first slot, how many descriptors it has. Only its last one reports.
-    frame_lengths: Box<[u8]>,
+    /// At the first slot of a run of frames, how many descriptors it has. Only its last one reports.
+    run_lengths: Box<[u8]>,
+    /// The newest descriptors, of which none has been asked to report yet.
+    unreported: u8,
     /// The context that the chip is known to hold.
     context: Option<TxDescriptor>,
     /// The 82574 has one context for both queues, so the other queue may replace it at any time.
@@ -52,7 +57,8 @@ impl Tx {
             chip: chip.clone(),
             tail: tdt(index),
             padding,
-            frame_lengths: try_slice(plan.tx_slots as usize, |_| Ok(0))?,
+            run_lengths: try_slice(plan.tx_slots as usize, |_| Ok(0))?,
+            unreported: 0,
             context: None,
             shares_context: plan.queues > 1,
             after_tso: false,
@@ -61,7 +67,15 @@ impl Tx {
 
     /// Follows a reset of the chip.
     fn forget(&mut self) {
-        (self.context, self.after_tso) = (None, false);
+        (self.context, self.after_tso, self.unreported) = (None, false, 0);
+    }
+
+    /// The descriptor before `end` reports, for itself and for all that have not.
+    #[inline]
+    fn end_run(&mut self, end: usize) {
+        let length = core::mem::take(&mut self.unreported);
+        let slots = self.run_lengths.len();
+        self.run_lengths[(end + slots - usize::from(length)) % slots] = length;
     }
 
     /// Writes any packet. Kept apart, so that the usual frame does not pay for its registers.
@@ -114,7 +128,8 @@ impl Tx {
         if let Some(last) = held {
             writer.push(data(last, command, LAST_DESCRIPTOR));
         }
-        self.frame_lengths[first] = writer.count;
+        self.unreported += writer.count;
+        self.end_run(writer.slot);
         writer.slot
     }
 }
@@ -160,15 +175,23 @@ impl TxQueue for Tx {
             && packet.offload.work.is_empty()
             && !self.after_tso
             && self.padding.after(packet.len).is_none()
+            && self.unreported < MAX_RUN - 1
         {
-            ring.write(first, data(whole, Command::PLAIN, LAST_DESCRIPTOR));
-            self.frame_lengths[first] = 1;
+            ring.write(first, data(whole, Command::PLAIN, txd::CMD_EOP));
+            self.unreported += 1;
             return Ok(ring.next(first));
         }
         Ok(self.encap_any(ring, first, packet))
     }
 
     fn flush(&mut self, ring: &Ring<TxDescriptor>, slot: usize) {
+        if self.unreported > 0 {
+            let last = slot.checked_sub(1).unwrap_or(ring.slots() - 1);
+            let mut descriptor = ring.read(last);
+            descriptor.lower |= txd::CMD_RS;
+            ring.write(last, descriptor);
+            self.end_run(slot);
+        }
         ktr!("TX tail %x to %d", self.tail, slot);
         ring.write_barrier();
         self.chip.write(self.tail, slot as u32);
@@ -178,10 +201,10 @@ impl TxQueue for Tx {
         let wrap = |slot: usize| slot.checked_sub(ring.slots()).unwrap_or(slot);
         let mut done = 0;
         while done < in_flight {
-            let length = usize::from(self.frame_lengths[wrap(slot + done)]);
+            let length = usize::from(self.run_lengths[wrap(slot + done)]);
             kassert!(
                 (1..=in_flight - done).contains(&length),
-                "no frame in flight starts {done} slots after {slot}"
+                "no run in flight starts {done} slots after {slot}"
             );
             if ring.read(wrap(slot + done + length - 1)).upper & txd::STAT_DD == 0 {
                 break;

@@ -11,7 +11,7 @@ use control::names::{MAX_NAME, RESERVED_NAMES, is_plain_name};
 use self::origin::Origin;
 use crate::Embedded;
 use crate::drivers::kit;
-use crate::error::{Error, Result, Status};
+use crate::error::{Error, Result, Status, cannot_write};
 use crate::report::text;
 
 macro_rules! template {
@@ -94,7 +94,8 @@ impl Options {
 pub fn new(options: &Options, embedded: Embedded) -> Result<Status> {
     let folder = &options.folder;
     let shown = text::path_word(folder);
-    let refuse = |cause: io::Error| Error::Usage(format!("cannot make {shown:?}: {cause}"));
+    let refuse =
+        |cause: io::Error| cannot_write(format!("make {shown:?}"), "choose another place")(cause);
     let absolute = std::path::absolute(folder).map_err(refuse)?;
     let name = absolute.file_name().unwrap_or_default().to_string_lossy();
     check_name(&name, options.c)?;
@@ -106,17 +107,19 @@ pub fn new(options: &Options, embedded: Embedded) -> Result<Status> {
 
     let origin = Origin::of_this_program();
     let Origin { git, commit } = origin.clone().unwrap_or_default();
-    for (file, template) in options.files(embedded) {
+    let write = |(file, template): (&str, String)| {
         let contents = template
             .replace("@NAME@", &name)
             .replace("@RUST@", env!("CARGO_PKG_RUST_VERSION"))
             .replace("@REV@", &commit)
             .replace("@GIT@", &git);
-        kit::write(&folder.join(file), contents.as_bytes()).map_err(refuse)?;
-    }
+        kit::write(&folder.join(file), contents.as_bytes()).map_err(refuse)
+    };
+    let mut written = options.files(embedded).into_iter().try_for_each(write);
     if !options.c {
-        kit::unpack(&absolute.join(kit::FOLDER), embedded)?;
+        written = written.and_then(|()| kit::unpack(&absolute.join(kit::FOLDER), embedded));
     }
+    written.inspect_err(|_| take_back(folder, options, embedded))?;
 
     // A bare name could be that of a shipped driver.
     let argument = match shown.contains('/') || shown == "." {
@@ -147,6 +150,15 @@ fn check_name(name: &str, is_c: bool) -> Result<()> {
     Err(Error::Usage(format!(
         "a driver cannot be called {name:?}: {why}"
     )))
+}
+
+/// Half a driver would make a second try fail as well.
+fn take_back(folder: &Path, options: &Options, embedded: Embedded) {
+    let files = options.files(embedded).into_iter();
+    let tops = files.filter_map(|(file, _)| file.split('/').next());
+    for top in tops.chain([kit::FOLDER]).map(|top| folder.join(top)) {
+        let _ = fs::remove_file(&top).or_else(|_| fs::remove_dir_all(&top));
+    }
 }
 
 /// A clone of an empty repository will do.

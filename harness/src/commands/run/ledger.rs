@@ -136,6 +136,10 @@ fn fold(total: &mut TestResult, round: TestResult, is_evidence: bool) {
     for (name, times) in more.locks {
         sum.locks.entry(name).or_default().add(times);
     }
+    match (&mut sum.perf, more.perf) {
+        (Some(best), Some(round)) => best.absorb(round),
+        (best, round) => *best = best.take().or(round),
+    }
     sum.ended_early |= more.ended_early;
     for case in more
         .skipped_cases

@@ -2,6 +2,7 @@
 
 mod ledger;
 pub mod library;
+pub mod perf;
 mod plan;
 mod progress;
 pub mod replay;
@@ -20,7 +21,7 @@ use self::stop::Stop;
 use crate::baseline::Terms;
 use crate::cli::{Builds, Run};
 use crate::drivers::{Driver, Source};
-use crate::error::{Error, Result, Status};
+use crate::error::{Result, Status};
 use crate::job::{Job, Surroundings};
 use crate::report::verdict::Verdict;
 use crate::report::{FORMAT, Output, Partition, Report, TestResult, text};
@@ -35,15 +36,17 @@ const PUBLISH_EVERY: Duration = Duration::from_secs(1);
 const RENDER_EVERY: Duration = Duration::from_secs(10);
 
 pub fn run(options: &Run, embedded: Embedded) -> Result<Status> {
+    Output::set_report_aside(&options.out);
     let builds = options.build.unwrap_or(Builds::Both).each();
-    // All that is quick to check comes before anything is built, booted or written.
-    let scenarios = scenarios::select(&options.scenarios)?;
+    // All that is quick to check comes before anything is built or booted.
+    let scenarios = match options.perf {
+        Some(_) => scenarios::select_perf(&options.scenarios)?,
+        None => scenarios::select(&options.scenarios)?,
+    };
     let sources = drivers::locate(&options.drivers, embedded)?;
-    let guests =
-        Guests::new(embedded.file("agent"), &options.guest).inspect_err(retire(options))?;
-    let lab = LabPorts::choose(&options.targets, options.lab.as_deref(), embedded)
-        .inspect_err(retire(options))?;
-    let mut drivers = prepare(sources, builds, options, embedded)?;
+    let guests = Guests::new(embedded.file("agent"), &options.guest)?;
+    let lab = LabPorts::choose(&options.targets, options.lab.as_deref(), embedded)?;
+    let mut drivers = prepare(sources, builds, embedded)?;
     plan::learn_devices(&mut drivers, &options.targets, &lab, embedded)?;
     let output = Output::create(&options.out)?;
 
@@ -84,23 +87,9 @@ pub fn run(options: &Run, embedded: Embedded) -> Result<Status> {
     conduct(&jobs, &setting, notes, partition.transpose()?)
 }
 
-fn prepare(
-    sources: Vec<Source>,
-    builds: &[Build],
-    options: &Run,
-    embedded: Embedded,
-) -> Result<Vec<Driver>> {
+fn prepare(sources: Vec<Source>, builds: &[Build], embedded: Embedded) -> Result<Vec<Driver>> {
     let drivers = sources.into_iter().map(|it| it.prepare(builds, embedded));
-    drivers.collect::<Result<_>>().inspect_err(retire(options))
-}
-
-/// Input that is refused costs nothing. After any other early end, the last run's report must not stay.
-fn retire(options: &Run) -> impl Fn(&Error) {
-    |error| {
-        if let Error::Lab(_) = error {
-            Output::set_report_aside(&options.out);
-        }
-    }
+    drivers.collect()
 }
 
 /// What a command has set up for its jobs.

@@ -11,7 +11,7 @@ use control::Build;
 
 use super::plan::{self, Wishes};
 use super::progress::Progress;
-use super::{Setting, conduct, prepare, retire};
+use super::{Setting, conduct, prepare};
 use crate::Embedded;
 use crate::cli::{Builds, EXIT_STATUS, Run};
 use crate::drivers::{self, Driver, Source};
@@ -77,6 +77,7 @@ pub fn replay(
     }: &Options,
     embedded: Embedded,
 ) -> Result<Status> {
+    Output::set_report_aside(&options.out);
     let shipped = drivers::shipped(embedded)?;
     let mut orders = Vec::new();
     for path in find_files(files)? {
@@ -87,13 +88,11 @@ pub fn replay(
         true => shipped.into_iter().map(Source::Shipped).collect(),
         false => drivers::locate(&options.drivers, embedded)?,
     };
-    let guests =
-        Guests::new(embedded.file("agent"), &options.guest).inspect_err(retire(options))?;
-    let lab = LabPorts::choose(&options.targets, options.lab.as_deref(), embedded)
-        .inspect_err(retire(options))?;
+    let guests = Guests::new(embedded.file("agent"), &options.guest)?;
+    let lab = LabPorts::choose(&options.targets, options.lab.as_deref(), embedded)?;
     let mut builds = Build::ALL.to_vec();
     builds.retain(|build| orders.iter().any(|order| order.builds.contains(build)));
-    let mut drivers = prepare(sources, &builds, options, embedded)?;
+    let mut drivers = prepare(sources, &builds, embedded)?;
     let selections = Vec::from_iter(orders.iter().flat_map(|order| order.selections.clone()));
     plan::learn_devices(&mut drivers, &selections, &lab, embedded)?;
     let output = Output::create(&options.out)?;

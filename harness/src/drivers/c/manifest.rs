@@ -1,18 +1,25 @@
 //! What a C driver is built from: its folder's files, or what `nicbench-driver.toml` says.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use control::journal::cut;
 use control::names::{MAX_NAME, RESERVED_NAMES, is_plain_name};
 use serde::Deserialize;
+use userfile::quote;
 use wildmatch::WildMatch;
 
 use crate::error::{Error, Result};
 
 pub const FILE: &str = "nicbench-driver.toml";
 
-const FORMAT: u32 = 1;
+const FORMAT: i64 = 1;
+
+/// Also the most that each list may hold.
 const MAX_SOURCES: usize = 900;
+
+const EXAMPLES: &str = r#"lines are written as in name = "re", sources = ["*.c"] and freebsd = 14"#;
 
 /// Every io-sock driver includes it.
 const IO_SOCK_HEADER: &str = "qnx/qnx_modload.h";
@@ -35,7 +42,8 @@ const OTHER_BUSES: [&str; 10] = [
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Written {
-    format: Option<u32>,
+    #[serde(rename = "format")]
+    _format: Option<u32>,
     name: Option<String>,
     sources: Option<Vec<String>>,
     exclude: Vec<String>,
@@ -63,8 +71,7 @@ impl Manifest {
     pub fn read(folder: &Path, shown: &Path) -> Result<Self> {
         let file = folder.join(FILE);
         let parse = || match file.exists() {
-            true => toml::from_str(&labfile::text::tidy(&labfile::text::read(&file)?))
-                .map_err(|cause| cause.to_string().trim_end().to_owned()),
+            true => Written::parse(&userfile::read_text(&file).map_err(|why| why.to_string())?),
             false => Ok(Written::default()),
         };
         let culprit = match file.exists() {
@@ -77,11 +84,7 @@ impl Manifest {
     }
 
     fn check(mut written: Written, folder: &Path) -> std::result::Result<Self, String> {
-        if let Some(format) = written.format.filter(|&it| it != FORMAT) {
-            return Err(format!(
-                "it has format {format}, and this nicbench reads format {FORMAT}"
-            ));
-        }
+        written.check_lengths()?;
         let own_name = folder.file_name().unwrap_or_default().to_string_lossy();
         let plain = |c: char| {
             if c.is_ascii_alphanumeric() || c == '-' {
@@ -94,8 +97,9 @@ impl Manifest {
         let name = written.name.take().unwrap_or_else(own_name);
         if !is_plain_name(&name) || RESERVED_NAMES.contains(&name.as_str()) {
             return Err(format!(
-                "a driver cannot be called {name:?}; set `name` in {FILE} to up to {MAX_NAME} \
+                "a driver cannot be called {}; set `name` in {FILE} to up to {MAX_NAME} \
                  letters, digits, `_` and `-`, other than {}",
+                quote(&name),
                 RESERVED_NAMES.join(", ")
             ));
         }
@@ -104,10 +108,16 @@ impl Manifest {
         for named in &written.include {
             let found = fs::canonicalize(folder.join(named)).ok();
             let found = found.filter(|it| it.is_dir());
-            include.push(found.ok_or(format!("`include` has {named:?}, which is no folder"))?);
+            include.push(found.ok_or(format!(
+                "`include` has {}, which is no folder",
+                quote(named)
+            ))?);
         }
         if let Some(odd) = written.defines.iter().find(|it| !is_definition(it)) {
-            return Err(format!("`defines` has {odd:?}; write NAME or NAME=VALUE"));
+            return Err(format!(
+                "`defines` has {}; write NAME or NAME=VALUE",
+                quote(odd)
+            ));
         }
         let headers = include.iter().flat_map(|it| files_in(it, "h"));
         let mut files = sources.iter().cloned().chain(headers);
@@ -139,13 +149,47 @@ impl Manifest {
 }
 
 impl Written {
+    /// A later format is refused by its number, before its keys can confuse.
+    fn parse(text: &str) -> std::result::Result<Self, String> {
+        let explain = |cause: toml::de::Error| {
+            let line = userfile::line_of(text, cause.span().map_or(0, |span| span.start));
+            format!("line {line}: {}; {EXAMPLES}", cut(cause.message(), 300))
+        };
+        let table: toml::Table = text.parse().map_err(explain)?;
+        match table.get("format").and_then(toml::Value::as_integer) {
+            Some(format) if format != FORMAT => Err(format!(
+                "it has format {format}, and this nicbench reads format {FORMAT}"
+            )),
+            _ => toml::from_str(text).map_err(explain),
+        }
+    }
+
+    fn check_lengths(&self) -> std::result::Result<(), String> {
+        let lists = [
+            ("sources", self.sources.as_ref().map_or(0, Vec::len)),
+            ("exclude", self.exclude.len()),
+            ("include", self.include.len()),
+            ("defines", self.defines.len()),
+            ("cflags", self.cflags.len()),
+        ];
+        match lists.iter().find(|(_, count)| *count > MAX_SOURCES) {
+            Some((key, count)) => Err(format!(
+                "`{key}` has {count} items, and the limit is {MAX_SOURCES}"
+            )),
+            None => Ok(()),
+        }
+    }
+
     fn sources(&self, folder: &Path) -> std::result::Result<Vec<PathBuf>, String> {
         let expand = |key: &str, patterns: &[String]| {
             let mut files = Vec::new();
             for pattern in patterns {
                 let found = matching(&folder.join(pattern));
                 if found.is_empty() {
-                    return Err(format!("`{key}` has {pattern:?}, which matches no .c file"));
+                    return Err(format!(
+                        "`{key}` has {}, which matches no .c file; write a path as in \"sub/*.c\", with * and ? only in its last part",
+                        quote(pattern)
+                    ));
                 }
                 files.extend(found);
             }
@@ -155,10 +199,9 @@ impl Written {
             Some(patterns) => expand("sources", patterns)?,
             None => default_sources(folder),
         };
-        let (excluded, mut sources) = (expand("exclude", &self.exclude)?, Vec::new());
-        for file in named.into_iter().filter(|it| !excluded.contains(it)) {
-            sources.extend((!sources.contains(&file)).then_some(file));
-        }
+        let mut passed = BTreeSet::from_iter(expand("exclude", &self.exclude)?);
+        let mut sources = named;
+        sources.retain(|file| passed.insert(file.clone()));
         match sources.len() {
             0 => Err("there is no .c file to build; name some in `sources`".into()),
             1..=MAX_SOURCES => Ok(sources),
@@ -191,7 +234,11 @@ fn text_of(file: &Path) -> String {
 }
 
 fn is_definition(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && !text.contains('\n')
+    // A compiler would take "A B" as A with the value `B 1`.
+    let after_name = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && (after_name.is_empty() || after_name.trim_start().starts_with(['=', '(']))
+        && !text.contains(['\n', '\0'])
 }
 
 /// The C files that a path names. Its last part may have `*` and `?`.

@@ -2,7 +2,7 @@
 
 mod compiler;
 mod headers;
-mod interface;
+pub mod interface;
 mod kit;
 pub mod manifest;
 mod missing;

@@ -4,6 +4,7 @@ mod findings;
 mod locks;
 mod matrix;
 mod memory;
+mod perf;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
@@ -21,13 +22,16 @@ pub fn render(report: &Report, verdict: &Verdict) -> String {
     let (causes, gaps) = (causes(&report.results), summary::gaps(report));
     let drivers = list(&distinct(report.results.iter().map(|it| it.driver.clone())));
     let headline = verdict.headline(report);
-    let sections = [
+    let mut sections = vec![
         ("results", "Results", matrix::render(report, &causes, &gaps)),
         ("findings", "Findings", findings::render(&causes)),
         ("gaps", "Not judged", not_judged(report, &gaps)),
         ("memory", "Memory", memory::render(report)),
         ("locks", "Locks", locks::render(report)),
     ];
+    if let Some(figures) = perf::render(report) {
+        sections.insert(0, ("perf", "Speed", figures));
+    }
     let page = html! {
         (DOCTYPE)
         html lang="en" {

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use control::port::{Capabilities, Interface};
+use userfile::quote;
 
 use super::play::Reference;
 use super::verbs::VERBS;
@@ -197,11 +198,6 @@ impl fmt::Debug for Action {
     }
 }
 
-/// A user's word, short enough to quote.
-pub fn quoted(word: &str) -> String {
-    format!("{:?}", control::journal::cut(word, 40))
-}
-
 fn find_verb(name: &str) -> Result<&'static Verb, String> {
     if let Some(verb) = VERBS.iter().find(|verb| verb.name == name) {
         return Ok(verb);
@@ -215,7 +211,7 @@ fn find_verb(name: &str) -> Result<&'static Verb, String> {
             format!("the steps are {}", names.join(", "))
         }
     };
-    Err(format!("there is no step {}; {hint}", quoted(name)))
+    Err(format!("there is no step {}; {hint}", quote(name)))
 }
 
 impl FromStr for Action {
@@ -237,7 +233,7 @@ impl FromStr for Action {
                 let keys = Vec::from_iter(named.map(|field| format!("{}=", field.name)));
                 return Err(format!(
                     "`{name}` does not take {}; its options are {}",
-                    quoted(word),
+                    quote(word),
                     keys.join(", ")
                 ));
             };
@@ -246,7 +242,7 @@ impl FromStr for Action {
                 let what = if key.is_empty() { name } else { key };
                 format!(
                     "`{what}` cannot be {}; use {}",
-                    quoted(text),
+                    quote(text),
                     field.choices()
                 )
             })?;

@@ -1,16 +1,15 @@
 //! A replay file: a sequence, and what it was found on.
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use control::Build;
 use control::stack::ALLOW_NVM_WRITES;
+use userfile::quote;
 
-use super::action::{Sequence, quoted};
+use super::action::Sequence;
 use crate::error::{Error, Result};
-use crate::live::tunables::{Value, decode, parse_setting};
+use crate::live::tunables::{Value, parse_setting};
 use crate::report::text::one_line;
 
 /// Raised when a file could mean something else to an older nicbench, or holds a step that it lacks.
@@ -19,7 +18,6 @@ const TITLE: &str = "nicbench replay";
 
 pub const EXTENSION: &str = "replay";
 
-const MAX_BYTES: u64 = 1 << 20;
 const MAX_STEPS: usize = 10_000;
 
 /// The driver and the target are only text here. What may be done with them is the command's to decide.
@@ -38,17 +36,12 @@ type Complaint = (usize, String);
 impl Replay {
     pub fn read(path: &Path) -> Result<Self> {
         let name = one_line(&path.display().to_string());
-        let refuse = |why: &dyn fmt::Display| Error::Usage(format!("{name}: {why}"));
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|cause| refuse(&format!("{cause}; name a replay file or a folder of them")))?;
-        if bytes.len() as u64 > MAX_BYTES {
-            return Err(refuse(
-                &"it is over the limit of 1 MiB; is it a replay file?",
-            ));
-        }
-        Self::parse(&decode(&bytes))
+        let refuse = |why| {
+            Error::Usage(format!(
+                "{name}: {why}; name a replay file or a folder of them"
+            ))
+        };
+        Self::parse(&userfile::read_text(path).map_err(refuse)?)
             .map_err(|(line, why)| Error::Usage(format!("{name}:{line}: {why}")))
     }
 
@@ -108,7 +101,7 @@ impl Replay {
         } else if keys.contains(&key) {
             return Err(format!("`{key}` is given twice; remove one"));
         }
-        let refuse = |fix: &str| format!("`{key}` cannot be {}; {fix}", quoted(value));
+        let refuse = |fix: &str| format!("`{key}` cannot be {}; {fix}", quote(value));
         match &key[..] {
             "driver" => self.driver = Some(value.into()),
             "target" => self.target = Some(value.into()),

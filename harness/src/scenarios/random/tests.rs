@@ -8,7 +8,7 @@ use super::draw::Dealer;
 use super::file::Replay;
 use super::shrink::{Verdict, shrink};
 use super::verbs::VERBS;
-use crate::live::tunables::{Value, decode};
+use crate::live::tunables::Value;
 
 const FIXTURE: &str = include_str!("../../../../tests/fixtures/version-1.replay");
 
@@ -90,7 +90,7 @@ fn a_damaged_file_is_read_or_refused_at_one_of_its_lines() {
             let at = random.usize(..bytes.len());
             bytes[at] = [random.u8(..), b'=', b' ', b'\n', b'9'][random.usize(..5)];
         }
-        let text = decode(&bytes);
+        let text = userfile::decode(&bytes);
         match Replay::parse(&text) {
             Ok(replay) => assert_eq!(
                 Replay::parse(&replay.to_string()).unwrap().sequence,
@@ -129,7 +129,7 @@ fn the_fixture_has_every_step_and_every_option() {
 #[case::units(FIXTURE.replace("400us", "400µs").replace("gap=1ms", "gap=1000us"))]
 fn files_as_people_write_them_mean_the_same(#[case] text: String) {
     let (typed, plain) = (
-        Replay::parse(&decode(text.as_bytes())).unwrap(),
+        Replay::parse(&userfile::decode(text.as_bytes())).unwrap(),
         Replay::parse(FIXTURE).unwrap(),
     );
     assert_eq!(

@@ -70,7 +70,7 @@ pub fn serve(options: &Options, embedded: Embedded) -> Result<Status> {
         false => scenarios::select(&run.scenarios)?,
     };
     let guests = Guests::new(embedded.file("agent"), &run.guest)?;
-    let output = Output::create(&run.out)?;
+    let output = Output::for_logs(&run.out)?;
     let drivers = [driver(options, &builds, &output, embedded)?];
     let lab = LabPorts::choose(&run.targets, run.lab.as_deref(), embedded)?;
     let (targets, _) = plan::targets(&run.targets, &drivers, &run.demands, &guests, &lab, &|_| ());

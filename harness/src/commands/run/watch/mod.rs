@@ -18,7 +18,7 @@ use super::stop::Stop;
 use crate::cli::Run;
 use crate::error::{Error, Result, Status};
 use crate::job::Job;
-use crate::report::{Outcome, Stored, TestResult, text};
+use crate::report::{Outcome, Output, Stored, TestResult, text};
 use crate::{Embedded, drivers};
 
 /// Polling also sees saves that reach a container or a network file system from outside.
@@ -72,7 +72,8 @@ impl Rerun {
 
 /// Runs after each save until a signal comes, and gives the last run's status.
 pub fn watch(options: &Run, embedded: Embedded) -> Result<Status> {
-    let watched = Watched::new(&drivers::locate(&options.drivers, embedded)?)?;
+    let watched = drivers::locate(&options.drivers, embedded).and_then(|it| Watched::new(&it));
+    let watched = watched.inspect_err(|_| Output::set_report_aside(&options.out))?;
     let stop = Stop::new(None)?;
     let (mut options, mut seen, mut is_first) = (options.clone(), watched.look()?, true);
     loop {
