@@ -10,7 +10,7 @@ use qemu::{Accel, Boot, Initramfs, Kernel, Machine, Nic, Qemu};
 use rustix::event::{PollFd, PollFlags, Timespec};
 
 /// All that any test loads, so that one download serves them all.
-const MODULES: [&str; 5] = ["e1000", "e1000e", "ixgbe", "bridge", "8021q"];
+const MODULES: [&str; 6] = ["e1000", "e1000e", "ixgbe", "bridge", "8021q", "pktgen"];
 const STATUS_LINE: &str = "exit status: ";
 
 pub struct Guest {

@@ -1,0 +1,226 @@
+//! Each ratio: what is set against what, and its bounds.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use models::Kind;
+
+use crate::ours::Nicbench;
+use crate::peers::Peers;
+use crate::{instructions, memory};
+
+const EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+/// What DPDK 22.11's scalar path spends on a forwarded frame. It is recorded, not measured here.
+const DPDK_INSTRUCTIONS: f64 = 179.5;
+
+/// The two sides take turns so many times, and each keeps its best: noise only ever slows them.
+const ROUNDS: usize = 5;
+
+const BUILDS: [&str; 2] = ["standard", "diag"];
+
+pub struct Ratio {
+    pub key: &'static str,
+    pub must: f64,
+    pub aim: f64,
+    pub measure: fn(&mut Bench) -> Result<Vec<Case>>,
+}
+
+/// One side over the other.
+pub struct Case {
+    name: String,
+    over: f64,
+    under: f64,
+    unit: &'static str,
+}
+
+#[rustfmt::skip]
+pub const RATIOS: [Ratio; 9] = [
+    Ratio { key: "forward_vs_dpdk_scalar", must: 1.0, aim: 0.6, measure: Bench::forwarding },
+    Ratio { key: "tx_vs_testpmd", must: 0.9, aim: 1.1, measure: |it| it.sending(|rates| rates.testpmd) },
+    Ratio { key: "tx_vs_linux", must: 6.0, aim: 10.0, measure: |it| it.sending(|rates| rates.pktgen) },
+    Ratio { key: "guest_cycle_vs_linux", must: 0.33, aim: 0.2, measure: Bench::guest_cycle },
+    Ratio { key: "model_cycle_vs_linux", must: 0.01, aim: 0.003, measure: Bench::model_cycle },
+    Ratio { key: "suite_vs_linux", must: 4.0, aim: 1.0, measure: Bench::suite },
+    Ratio { key: "diag_vs_standard", must: 4.0, aim: 2.0, measure: Bench::diag },
+    Ratio { key: "diag_ring_growth", must: 1.3, aim: 1.1, measure: Bench::ring_growth },
+    Ratio { key: "memory_growth", must: 1.1, aim: 1.0, measure: Bench::memory_growth },
+];
+
+impl Ratio {
+    pub fn is_a_floor(&self) -> bool {
+        self.aim > self.must
+    }
+
+    pub fn meets(&self, value: f64, bound: f64) -> bool {
+        if self.is_a_floor() {
+            value >= bound
+        } else {
+            value <= bound
+        }
+    }
+
+    /// The worst of some cases, and all of them in words.
+    pub fn worst(&self, cases: Vec<Case>) -> (f64, String) {
+        let worse = if self.is_a_floor() {
+            f64::min
+        } else {
+            f64::max
+        };
+        let worst = cases.iter().map(|it| it.over / it.under).reduce(worse);
+        let describe =
+            |it: &Case| format!("{} {:.1} / {:.1} {}", it.name, it.over, it.under, it.unit);
+        let words = Vec::from_iter(cases.iter().map(describe)).join("; ");
+        (worst.unwrap_or(f64::NAN), words)
+    }
+}
+
+fn case(name: impl Into<String>, [over, under]: [f64; 2], unit: &'static str) -> Case {
+    let name = name.into();
+    Case {
+        name,
+        over,
+        under,
+        unit,
+    }
+}
+
+/// In frames a second.
+#[derive(Default)]
+struct Rates {
+    nic: &'static str,
+    ours: f64,
+    testpmd: f64,
+    pktgen: f64,
+}
+
+/// Keeps what several ratios share.
+pub struct Bench {
+    nicbench: Nicbench,
+    folder: PathBuf,
+    rates: Vec<Rates>,
+    reload_millis: Option<f64>,
+}
+
+impl Bench {
+    pub fn new(program: PathBuf, folder: PathBuf) -> Self {
+        Self {
+            nicbench: Nicbench(program),
+            folder,
+            rates: Vec::new(),
+            reload_millis: None,
+        }
+    }
+
+    fn forwarding(&mut self) -> Result<Vec<Case>> {
+        let file = |name| {
+            let found = EMBEDDED.iter().find(|file| file.0 == name);
+            Ok::<_, anyhow::Error>(found.with_context(|| format!("{name} is not embedded"))?.1)
+        };
+        let ours = instructions::for_a_frame(file("stack")?, file("devs-ixgbe.so")?, &self.folder)?;
+        let unit = "instructions (DPDK's are recorded)";
+        Ok(vec![case("ixgbe", [ours, DPDK_INSTRUCTIONS], unit)])
+    }
+
+    fn sending(&mut self, peer: fn(&Rates) -> f64) -> Result<Vec<Case>> {
+        for nic in ["e1000", "e1000e"].into_iter().skip(self.rates.len()) {
+            let (mut peers, mut best) = (
+                Peers::boot(nic)?,
+                Rates {
+                    nic,
+                    ..Rates::default()
+                },
+            );
+            for _ in 0..ROUNDS {
+                best.ours = best.ours.max(self.nicbench.sending_rate(nic)?);
+                best.testpmd = best.testpmd.max(peers.testpmd_rate()?);
+                best.pktgen = best.pktgen.max(peers.pktgen_rate()?);
+            }
+            self.rates.push(best);
+        }
+        let compare = |it: &Rates| case(it.nic, [it.ours / 1e3, peer(it) / 1e3], "k/s");
+        Ok(self.rates.iter().map(compare).collect())
+    }
+
+    fn against_a_reload(&mut self, name: String, seconds: f64) -> Result<Case> {
+        let reload = match self.reload_millis {
+            Some(millis) => millis,
+            None => Peers::boot("e1000e")?.reload_seconds()? * 1e3,
+        };
+        self.reload_millis = Some(reload);
+        Ok(case(name, [seconds * 1e3, reload], "ms"))
+    }
+
+    fn guest_cycle(&mut self) -> Result<Vec<Case>> {
+        let measure = |build: &str| {
+            let seconds = self.nicbench.cycle_seconds("qemu:e1000e", build, 24)?;
+            self.against_a_reload(build.into(), seconds)
+        };
+        BUILDS.into_iter().map(measure).collect()
+    }
+
+    fn model_cycle(&mut self) -> Result<Vec<Case>> {
+        let measure = |(kind, build): (Kind, &str)| {
+            let seconds = self
+                .nicbench
+                .cycle_seconds(&format!("model:{kind}"), build, 200)?;
+            self.against_a_reload(format!("{kind} {build}"), seconds)
+        };
+        let each = Kind::ALL
+            .into_iter()
+            .flat_map(|kind| BUILDS.map(|build| (kind, build)));
+        each.map(measure).collect()
+    }
+
+    fn suite(&mut self) -> Result<Vec<Case>> {
+        let measure = |driver: &str| {
+            let [seconds] =
+                least_of_rounds([driver], |driver| self.nicbench.suite_seconds(driver))?;
+            self.against_a_reload(driver.into(), seconds)
+        };
+        ["em", "ixgbe"].into_iter().map(measure).collect()
+    }
+
+    fn diag(&mut self) -> Result<Vec<Case>> {
+        let sides = ["--build diag", "--build standard"];
+        let nanos = least_of_rounds(sides, |side| self.nicbench.forwarding_nanos(side))?;
+        Ok(vec![case("82599", nanos, "ns")])
+    }
+
+    fn ring_growth(&mut self) -> Result<Vec<Case>> {
+        let nanos = least_of_rounds([4096, 256], |slots| {
+            let set = |ring| format!("--set dev.ix.0.iflib.override_n{ring}ds={slots}");
+            let words = format!("--build diag {} {}", set("tx"), set("rx"));
+            self.nicbench.forwarding_nanos(&words)
+        })?;
+        Ok(vec![case("82599", nanos, "ns")])
+    }
+
+    fn memory_growth(&mut self) -> Result<Vec<Case>> {
+        let measure = |build: &str| {
+            let peak = |cycles| {
+                let words = format!(
+                    "run ixgbe --on model --build {build} --scenario cycles --cycles {cycles}"
+                );
+                Ok::<_, anyhow::Error>(
+                    memory::peak_kibibytes(&self.nicbench, &words)? as f64 / 1024.0,
+                )
+            };
+            Ok(case(build, [peak(2000)?, peak(200)?], "MiB"))
+        };
+        BUILDS.into_iter().map(measure).collect()
+    }
+}
+
+fn least_of_rounds<T: Copy, const N: usize>(
+    sides: [T; N],
+    measure: impl Fn(T) -> Result<f64>,
+) -> Result<[f64; N]> {
+    let mut least = [f64::INFINITY; N];
+    for _ in 0..ROUNDS {
+        for (least, side) in least.iter_mut().zip(sides) {
+            *least = least.min(measure(side)?);
+        }
+    }
+    Ok(least)
+}
