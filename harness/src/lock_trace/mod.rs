@@ -6,6 +6,6 @@ mod recorder;
 #[cfg(test)]
 mod tests;
 
-pub use format::{Ending, Entry, Writer, read};
+pub use format::{Ending, Writer, read};
 pub use judge::{Verdict, judge};
 pub use recorder::tap;
