@@ -13,6 +13,8 @@ struct Records<const SIZE: usize>(*mut Item);
 impl<const SIZE: usize> Records<SIZE> {
     #[inline(always)]
     fn of(zone: &Zone, state: &mut State) -> Self {
+        // `get` scales an address by this ratio.
+        const { assert!(SIZE.is_multiple_of(size_of::<Item>())) };
         assert!(!DIAG && SIZE == zone.item_size);
         let before_the_arena = pages::address(0).addr().get() / SIZE;
         Self(state.items.as_mut_ptr().wrapping_sub(before_the_arena))
@@ -46,16 +48,21 @@ impl Zone {
             self.grow(state).inspect_err(|_| state.failures += 1)?;
         }
         let (records, left) = (Records::<SIZE>::of(self, state), state.free.len() - count);
-        for (target, &Spare(item)) in targets.zip(&state.free[left..]) {
+        state.usage.count += count as u64;
+        state.usage.bytes += (count * SIZE) as u64;
+        state.usage.requests += count as u64;
+        // They leave the list first, so that a panic in `give` leaves no item with two owners.
+        // SAFETY: the list only shrinks, and its last `count` entries stay where they were.
+        let taken = unsafe {
+            state.free.set_len(left);
+            state.free.spare_capacity_mut()[..count].assume_init_ref()
+        };
+        for (target, &Spare(item)) in targets.zip(taken) {
             // SAFETY: a free item is the zone's.
             let record = unsafe { records.get(item) };
             (record.allocated, record.freed) = (Some(site), None);
             give(target, item);
         }
-        state.free.truncate(left);
-        state.usage.count += count as u64;
-        state.usage.bytes += (count * SIZE) as u64;
-        state.usage.requests += count as u64;
         Ok(())
     }
 
