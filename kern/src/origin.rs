@@ -58,7 +58,10 @@ impl Backtrace {
         let mut trace = Self::default();
         let callers = std::iter::from_fn(|| {
             let record = size_of::<[usize; 2]>();
-            if !frame.is_multiple_of(8) || frame < stack.start || frame > stack.end - record {
+            if !frame.is_multiple_of(8)
+                || frame < stack.start
+                || stack.end.saturating_sub(frame) < record
+            {
                 return None;
             }
             // SAFETY: the record is aligned and lies within `stack`.

@@ -92,8 +92,9 @@ fn is_allowed(address: usize) -> bool {
 }
 
 fn value_at(address: usize) -> u8 {
-    // SAFETY: it is mapped.
-    MAPPED.get().map_or(0, |()| unsafe { *entry(address) })
+    let mapped = MAPPED.get().filter(|_| address / GRANULE < SIZE);
+    // SAFETY: it is mapped, and has an entry for this address.
+    mapped.map_or(0, |()| unsafe { *entry(address) })
 }
 
 /// Pages are recorded whole, and only the shadow knows how much of them was asked for.
