@@ -194,7 +194,8 @@ impl Meter {
 
     fn take_probe(&self, frame: &Mbuf) {
         let (now, mut probes) = (time::uptime(), self.probes.lock());
-        if frame.to_vec().ends_with(&probes.sent.to_be_bytes()) {
+        // Before the first is sent, any padded frame would match.
+        if probes.sent > 0 && frame.to_vec().ends_with(&probes.sent.to_be_bytes()) {
             let round_trip = (now - probes.last).as_nanos() as u64;
             probes.round_trips.push(round_trip);
             drop(probes);
