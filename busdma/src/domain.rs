@@ -149,7 +149,8 @@ impl Domain {
         let mut slabs = self.slabs.lock();
         if !self.slab_is_mapped[slab].load(Ordering::Acquire) {
             let offset = slab * SLAB_SIZE;
-            // SAFETY: the arena is never freed, and a device writes only the buffers lent to it.
+            // SAFETY: the arena is never freed. A real IOMMU opens the whole slab, so the driver is
+            // trusted to keep its device to the buffers that are lent.
             slabs.push(unsafe {
                 self.iommu
                     .map(base + offset as u64, pages::address(offset), SLAB_SIZE)

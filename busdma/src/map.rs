@@ -43,7 +43,7 @@ struct Piece {
     bounce: Option<bounce::Buffer>,
 }
 
-// SAFETY: a lent buffer is touched only through `&mut Map`.
+// SAFETY: a lent buffer is plain bytes, which belong to no thread.
 unsafe impl Send for Piece {}
 
 impl Piece {
@@ -123,9 +123,9 @@ impl Map {
     /// EFBIG if it takes too many segments, and ENOMEM if it cannot be mapped.
     ///
     /// # Safety
-    /// The buffers stay allocated until the unload. No reference to them is alive during a sync or
-    /// the unload,
-    /// nor, for memory from the page arena, while the device may write them.
+    /// The buffers stay allocated until the unload, and can be written if there is a POSTREAD. No
+    /// reference to them is alive during a sync or the unload, nor, for memory from the page arena,
+    /// while the device may write them.
     pub unsafe fn load(
         &mut self,
         buffers: impl IntoIterator<Item = NonNull<[u8]>>,

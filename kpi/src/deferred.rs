@@ -31,8 +31,10 @@ impl Work {
             unsafe { (*closure.cast::<F>())() };
             keep_frame(());
         }
+        /// # Safety
+        /// `closure` is a box of an `F`, which is not running and is not used again.
         unsafe fn drop_closure<F>(closure: Handle) {
-            // SAFETY: the caller passes the box below, once.
+            // SAFETY: the caller vouches for it.
             drop(unsafe { Box::from_raw(closure.cast::<F>()) });
         }
 

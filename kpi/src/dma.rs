@@ -55,7 +55,7 @@ impl Tag {
         let size = slots.checked_mul(size_of::<T>()).ok_or(Errno::EINVAL)?;
         // SAFETY: the handle lives as long as `self`.
         let raw = create(|out| unsafe { (services().dma.ring_alloc)(self.0.0, size, out) })?;
-        // SAFETY: the ring is freed only when its owner is dropped.
+        // SAFETY: the stack's rings start on a page, and only its owner's drop frees this one.
         Ok(OwnedRing(unsafe { Ring::new(raw) }))
     }
 }
@@ -172,7 +172,8 @@ impl Map {
             // SAFETY: the handle lives as long as `self`.
             unsafe { (services().dma.map_touch)(self.map.0) };
         }
-        // SAFETY: the stack writes the buffer only in calls that also need `&mut self`.
+        // SAFETY: a box always bounces, so the device never writes it. The stack does so only in
+        // calls that also need `&mut self`.
         self.buffer.map(|mut buffer| unsafe { buffer.as_mut() })
     }
 

@@ -71,7 +71,7 @@ impl<T> Ring<T> {
 
 impl<T: Descriptor> Ring<T> {
     /// # Safety
-    /// `raw` stays mapped for as long as the result can be reached.
+    /// `raw` starts on a page, and stays mapped for as long as the result can be reached.
     pub(crate) unsafe fn new(raw: abi::dma::Ring) -> Self {
         const {
             assert!(

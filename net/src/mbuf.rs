@@ -61,7 +61,7 @@ impl Cluster {
     #[inline(always)]
     pub fn free_all(clusters: impl Iterator<Item = Self>) {
         let items = clusters.map(|cluster| ManuallyDrop::new(cluster).0);
-        // SAFETY: each is the zone's, and this is its last use.
+        // SAFETY: each is the zone's, none came from `Zone::lend`, and this is its last use.
         unsafe { CLUSTERS.free_each::<CLUSTER_SIZE>(items) }
     }
 

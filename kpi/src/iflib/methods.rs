@@ -356,7 +356,7 @@ impl<D: Driver> Methods<D> {
 type Queues<Q, T> = Box<[UnsafeCell<Queue<Q, T>>]>;
 
 /// # Safety
-/// The rings stay mapped for as long as the result lives.
+/// The rings start on pages, and stay mapped for as long as the result lives.
 unsafe fn make_queues<Q, T: Descriptor>(
     rings: &[abi::dma::Ring],
     mut state: impl FnMut(usize) -> Result<Q>,
