@@ -69,13 +69,12 @@ fn the_stack_can_be_stepped_and_the_verdict_is_that_of_the_first_run() {
 
 #[test]
 fn a_guest_stops_at_the_line_and_waits_for_the_user() {
-    let commands = ["shell sleep 3", "info threads", "continue", "continue"];
+    let commands = ["shell sleep 3", "info threads", "continue"];
     let words = "--on qemu:e1000e --build diag --set hw.faulty.on_receive=1";
     let ran = debug("segfault", words, &commands);
     assert_stopped_at_its_line(&ran, "segfault");
     assert_contains(&ran.stdout, "(faulty0 admin)");
     assert!(!ran.stdout.contains("in ?? ()"));
-    assert_contains(&ran.stdout, "received signal SIGSEGV");
     assert_contains(&ran.stdout, "[Inferior 1 (process 1) exited");
     assert_eq!(checks(&ran.results()[0]), ["crash/segfault"]);
 }

@@ -14,12 +14,13 @@ use kern::{DIAG, Errno, fail_point};
 use crate::{Access, Domain, Tag, tag};
 
 /// Does for items of zones what a [`Map`](crate::Map) does, with no state for each. They need no
-/// sync. The slabs that it has mapped stay so for as long as it lives.
+/// sync. It works from [`Direct::open`] to [`Direct::close`], and its slabs stay mapped meanwhile.
 pub struct Direct {
     domain: Arc<Domain>,
     base: u64,
     /// The device's IOMMU is exact to the byte, and must be told of each buffer.
     is_guarded: bool,
+    is_open: bool,
     /// From a buffer's address to its bus address.
     distance: u64,
     slabs_before_the_arena: usize,
@@ -43,23 +44,37 @@ impl Direct {
             && longest as u64 <= limits.max_size.min(limits.max_segment_size)
             && tag::reaches(&limits, base, ARENA_SIZE as u64);
         (!DIAG && suits && !domain.iommu.places_high()).then(|| {
-            domain.retain_direct();
             let arena = pages::address(0).addr().get();
             Self {
                 domain: domain.clone(),
                 base,
                 is_guarded: domain.iommu.is_guarded(),
+                is_open: false,
                 distance: base.wrapping_sub(arena as u64),
                 slabs_before_the_arena: arena / SLAB_SIZE,
             }
         })
     }
 
-    /// Gives nothing while a fail point may want a say in each load.
+    /// Begins the lending, unless it has begun.
+    pub fn open(&mut self) {
+        if !std::mem::replace(&mut self.is_open, true) {
+            self.domain.retain_direct();
+        }
+    }
+
+    /// Ends it. All buffers have been taken back.
+    pub fn close(&mut self) {
+        if std::mem::take(&mut self.is_open) {
+            self.domain.release_direct();
+        }
+    }
+
+    /// Gives nothing while it is closed, or a fail point may want a say in each load.
     #[inline]
     pub fn translator(&self) -> Option<Translator<'_>> {
         let flags = self.domain.slab_is_mapped.as_ptr();
-        (!DIAG && !fail_point::is_active()).then(|| Translator {
+        (!DIAG && self.is_open && !fail_point::is_active()).then(|| Translator {
             distance: self.distance,
             slab_is_mapped: flags.wrapping_sub(self.slabs_before_the_arena),
             of: PhantomData,
@@ -101,7 +116,7 @@ impl Direct {
 
 impl Drop for Direct {
     fn drop(&mut self) {
-        self.domain.release_direct();
+        self.close();
     }
 }
 

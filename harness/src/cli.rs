@@ -18,6 +18,8 @@ use crate::targets::{GuestOptions, Selection};
 use crate::tools::{self, Tool};
 use crate::{Embedded, commands};
 
+pub const DEFAULT_CYCLES: u32 = 8;
+
 pub const EXIT_STATUS: &str =
     "Exit status: 0 passed, 1 findings, 2 wrong usage or input, 125 could not judge.";
 
@@ -114,7 +116,7 @@ pub struct Run {
     #[arg(long = "scenario", value_name = "GLOB")]
     pub scenarios: Vec<String>,
     /// Mount and unmount cycles. Eight are one of each kind
-    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_CYCLES, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
     pub cycles: u32,
     /// Decides the frames and, on a model, the whole run
     #[arg(long, value_name = "N", default_value_t = 1)]
@@ -231,7 +233,7 @@ fn output_of_refused_run(arguments: &[OsString]) -> Option<PathBuf> {
     };
     let lenient = Cli::command().mut_subcommands(|command| command.mut_args(take_any));
     match lenient.try_get_matches_from(arguments).ok()?.subcommand()? {
-        ("run" | "replay", options) => options.get_one::<OsString>("out").map(Into::into),
+        ("run" | "replay" | "perf", options) => options.get_one::<OsString>("out").map(Into::into),
         _ => None,
     }
 }

@@ -4,7 +4,7 @@ use kern::fail_point::{MBUF, MBUF_CLUSTER};
 use kern::zone::Zone;
 
 use crate::CLUSTER_SIZE;
-use crate::mbuf::CLUSTERS;
+use crate::cluster::CLUSTERS;
 
 /// C's mbufs, which have room for a short packet.
 pub static MBUFS: Zone = Zone::new("mbuf_classic", 256).failing_at(MBUF);

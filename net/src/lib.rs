@@ -1,6 +1,7 @@
 //! Mbufs, interfaces, the preparation of offloads, and software LRO.
 
 pub mod buffers;
+mod cluster;
 mod ifnet;
 pub mod lro;
 mod mbuf;
@@ -11,8 +12,9 @@ pub mod software;
 pub use abi::net::{
     Capabilities, Checksums, FlowControl, Link, Mac, Media, Settings, Statistics, TxOffload, TxWork,
 };
+pub use cluster::{CLUSTER_SIZE, Cluster};
 pub use ifnet::{Counters, Ifnet, Input, Methods, Receiver};
-pub use mbuf::{CLUSTER_SIZE, Cluster, Mbuf, PacketHeader};
+pub use mbuf::{Mbuf, PacketHeader};
 pub use options::{Abilities, Filters};
 
 /// The bytes of an Ethernet header.

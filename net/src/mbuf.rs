@@ -8,16 +8,10 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr::NonNull;
 
 use kern::Errno;
-use kern::fail_point::{MBUF, MBUF_CLUSTER};
+use kern::fail_point::MBUF;
 use kern::pages::ARENA_SIZE;
-use kern::zone::Zone;
 
-use crate::{Checksums, TxOffload, VLAN_TAG_SIZE};
-
-/// The size of a packet buffer.
-pub const CLUSTER_SIZE: usize = 2048;
-
-pub(crate) static CLUSTERS: Zone = Zone::new("mbuf_cluster", CLUSTER_SIZE).failing_at(MBUF_CLUSTER);
+use crate::{CLUSTER_SIZE, Checksums, Cluster, TxOffload, VLAN_TAG_SIZE};
 
 /// A node for each buffer that the arena could hold, so that a packet is one allocation. Only those
 /// that were used cost memory.
@@ -30,67 +24,11 @@ struct Nodes(UnsafeCell<MaybeUninit<[Node; MAX_NODES]>>);
 // SAFETY: a node is touched only by the owner of its buffer.
 unsafe impl Sync for Nodes {}
 
-/// A packet buffer. Its bytes are always initialised, though stale.
-#[repr(transparent)]
-pub struct Cluster(NonNull<u8>);
-
-// SAFETY: a cluster is owned memory.
-unsafe impl Send for Cluster {}
-
-impl Cluster {
-    /// Allocates one.
-    #[track_caller]
-    pub fn new() -> Result<Self, Errno> {
-        CLUSTERS.allocate().map(Self).map_err(|_| Errno::ENOBUFS)
-    }
-
-    /// Allocates one for each target, or none at all. It is for the standard build alone, and passes
-    /// no fail point. `give` must not allocate or free a buffer.
-    #[track_caller]
-    #[inline(always)]
-    pub fn for_each<T>(
-        targets: impl ExactSizeIterator<Item = T>,
-        mut give: impl FnMut(T, Self),
-    ) -> Result<(), Errno> {
-        let give = |target, item| give(target, Self(item));
-        let allocated = CLUSTERS.allocate_each::<CLUSTER_SIZE, T>(targets, give);
-        allocated.map_err(|_| Errno::ENOBUFS)
-    }
-
-    /// Frees many at once, on the same terms.
-    #[inline(always)]
-    pub fn free_all(clusters: impl Iterator<Item = Self>) {
-        let items = clusters.map(|cluster| ManuallyDrop::new(cluster).0);
-        // SAFETY: each is the zone's, none came from `Zone::lend`, and this is its last use.
-        unsafe { CLUSTERS.free_each::<CLUSTER_SIZE>(items) }
-    }
-
-    #[inline]
-    fn node(&self) -> NonNull<Node> {
-        let number = self.0.addr().get() / CLUSTER_SIZE % MAX_NODES;
-        // SAFETY: the number is within the table.
-        unsafe { NonNull::from(&NODES.0).cast::<Node>().add(number) }
-    }
-
-    /// Has a leak of it cited at the caller.
-    #[track_caller]
-    #[inline]
-    pub fn take_over(&self) {
-        CLUSTERS.take_over(self.0);
-    }
-
-    /// The whole buffer, to lend to a device.
-    #[inline]
-    pub fn buffer(&self) -> NonNull<[u8]> {
-        NonNull::slice_from_raw_parts(self.0, CLUSTER_SIZE)
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        // SAFETY: this is the item's last use.
-        unsafe { CLUSTERS.free(self.0) }
-    }
+#[inline]
+fn node_of(cluster: &Cluster) -> NonNull<Node> {
+    let number = cluster.0.addr().get() / CLUSTER_SIZE % MAX_NODES;
+    // SAFETY: the number is within the table.
+    unsafe { NonNull::from(&NODES.0).cast::<Node>().add(number) }
 }
 
 /// What is known about a whole packet.
@@ -158,7 +96,7 @@ impl Mbuf {
     #[inline(always)]
     pub fn with_header(cluster: Cluster, len: usize, header: PacketHeader) -> Self {
         assert!(len <= CLUSTER_SIZE);
-        let (node, len) = (cluster.node(), len as u32);
+        let (node, len) = (node_of(&cluster), len as u32);
         // SAFETY: the node goes with the cluster.
         unsafe {
             node.write(Node {

@@ -184,18 +184,21 @@ impl Meter {
         if let Some(Count(received)) = self.received.get(queue) {
             received.fetch_add(frames.len() as u64, Ordering::Relaxed);
         }
-        match self.load.work {
+        match &self.load.work {
             // The interface counts what it does not send.
             Work::Forward => drop(self.methods.transmit(queue, frames)),
-            Work::Ping(..) => frames.drain(..).for_each(|frame| self.take_probe(&frame)),
+            Work::Ping(probe, _) => frames
+                .drain(..)
+                .for_each(|frame| self.take_probe(&frame, probe.len())),
             Work::Send(_) | Work::Receive => Mbuf::free_all(frames),
         }
     }
 
-    fn take_probe(&self, frame: &Mbuf) {
+    fn take_probe(&self, frame: &Mbuf, len: usize) {
         let (now, mut probes) = (time::uptime(), self.probes.lock());
         // Before the first is sent, any padded frame would match.
-        if probes.sent > 0 && frame.to_vec().ends_with(&probes.sent.to_be_bytes()) {
+        let is_awaited = probes.sent > 0 && frame.to_vec().ends_with(&probes.sent.to_be_bytes());
+        if is_awaited && frame.size() == len {
             let round_trip = (now - probes.last).as_nanos() as u64;
             probes.round_trips.push(round_trip);
             drop(probes);

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::bench::{BRIEFLY, finding, new_driver, run_at, site_of};
-use crate::support::{ROOT, assert_contains, checks, text};
+use crate::support::{ROOT, assert_contains, checks, list, text};
 
 #[test]
 fn the_scaffold_passes_the_whole_suite() {
@@ -170,13 +170,14 @@ fn each_planted_fault_is_named_with_its_line() {
             let ran = run_at(&desk, "gcc", &words).exits(1);
             let found = finding(&ran, fault.check);
             let line = fault.blamed.unwrap_or(&own);
-            if !line.is_empty() {
-                assert_eq!(
-                    found["site"],
-                    site_of(&desk.here, fault.file, line),
-                    "{words}"
-                );
+            if line.is_empty() {
+                continue;
             }
+            let site = site_of(&desk.here, fault.file, line);
+            // A cycle has several lines, and any of them may be the wrong one.
+            let is_in_the_cycle = fault.check == "lock/order-cycle"
+                && list(&found["places"]).iter().any(|it| it["site"] == site);
+            assert!(found["site"] == site || is_in_the_cycle, "{words}: {site}");
         }
     }
 }

@@ -101,7 +101,7 @@ fn a_file_that_is_wrong_or_names_what_the_user_did_not_runs_nothing(
 }
 
 #[rstest]
-#[case("nosuch.replay", "nosuch.replay: No such file or directory")]
+#[case("nosuch.replay", "nosuch.replay: there is no such file")]
 #[case("docs", "docs holds no *.replay file")]
 #[case("Cargo.toml", "Cargo.toml:1: it is not a replay file")]
 #[case("/dev/zero", "over the limit of 1 MiB")]

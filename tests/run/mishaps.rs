@@ -56,6 +56,7 @@ fn on_a_small_disk(script: &str) -> Said {
 #[case::lab_file("run --on lab --lab Cargo.toml")]
 #[case::replay("replay Cargo.toml")]
 #[case::merge("merge Cargo.toml")]
+#[case::perf("perf --size 1")]
 fn refused_input_leaves_no_earlier_verdict_in_place_and_loses_none(#[case] words: &str) {
     let out = used_folder();
     for _ in ["once", "again"] {

@@ -103,7 +103,7 @@ fn another_abi_version_is_refused() {
 #[case::dma_ledger("stack#", "dma/missing-sync")]
 #[case::dma_overlap("stack#", "dma/overlap")]
 #[case::stack_ktr("stack#", "TX queue %d")]
-#[case::em_kassert("devs-em#.so", "no frame in flight starts")]
+#[case::em_kassert("devs-em#.so", "no run in flight starts")]
 #[case::em_ktr("devs-em#.so", "RX tail %x")]
 #[case::ixgbe_kassert("devs-ixgbe#.so", "RS in the middle of a frame")]
 #[case::ixgbe_ktr("devs-ixgbe#.so", "ix: reset %x")]

@@ -28,7 +28,7 @@ pub struct Diff {
     old: PathBuf,
     /// A run's --out folder, or its report.json
     new: PathBuf,
-    /// Do not fail on regression/skip or regression/memory
+    /// Do not fail on regression/skip, regression/memory or regression/speed
     #[arg(long = "allow", value_name = "CHECK=REASON")]
     allowances: Vec<Allowance>,
     #[command(flatten)]

@@ -127,6 +127,11 @@ impl FreeList {
         cluster
     }
 
+    /// Comes before the first buffer of a start.
+    pub(super) fn open(&mut self) {
+        self.direct.iter_mut().for_each(Direct::open);
+    }
+
     /// Frees every buffer, oldest first. The chip is stopped.
     pub(super) fn purge(&mut self) {
         if self.posted > 0 {
@@ -140,5 +145,6 @@ impl FreeList {
             id = advance(id, 1, self.slots.len());
         }
         (self.consumer, self.next_id) = (0, 0);
+        self.direct.iter_mut().for_each(Direct::close);
     }
 }

@@ -90,6 +90,7 @@ impl RxQueue {
         // A merged packet has no FCS to keep.
         self.merges = on(Capabilities::LRO) && !on(Capabilities::KEEP_FCS);
         self.keeps_tags = !on(Capabilities::VLAN_STRIP);
+        self.lists.iter_mut().for_each(FreeList::open);
         self.refill(driver)
     }
 
@@ -100,7 +101,11 @@ impl RxQueue {
 
     fn refill_list(&mut self, driver: &Driver, number: usize) -> Result<(), Errno> {
         let before = self.lists[number].posted;
-        let mut result = self.refill_plain(driver);
+        let mut result = match self.refill_plain(driver) {
+            // There may be fewer than a batch.
+            Err(Errno::ENOBUFS) => Ok(()),
+            other => other,
+        };
         while result.is_ok() && self.lists[number].room() > 0 {
             let list = &mut self.lists[number];
             let (first, mut ids) = (list.producer(), [0; BATCH]);

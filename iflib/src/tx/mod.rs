@@ -148,6 +148,9 @@ impl TxQueue {
     /// Takes packets under these settings, or with none, no more.
     pub(crate) fn activate(&mut self, settings: Option<&Settings>) {
         self.rules = settings.map(Rules::new);
+        if self.rules.is_some() {
+            self.direct.iter_mut().for_each(Direct::open);
+        }
     }
 
     /// Frees every frame and empties the ring. The chip is stopped.
@@ -159,6 +162,7 @@ impl TxQueue {
         while self.frames > 0 {
             self.retire_oldest();
         }
+        self.direct.iter_mut().for_each(Direct::close);
         self.backlog.clear();
         (
             self.consumer,

@@ -19,7 +19,6 @@ use crate::{BATCH, advance, fill};
 
 /// What the driver is told of plain frames. What is the same for all is written once.
 pub(super) struct Batch {
-    /// Each points to the segment of its number.
     packets: [TxPacket; BATCH],
     segments: [Segment; BATCH],
 }
@@ -36,14 +35,10 @@ impl Batch {
             head: Slice::new(&[]),
             next_slot: 0,
         };
-        let mut batch = Box::new(Self {
+        Box::new(Self {
             packets: [blank; BATCH],
             segments: [Segment { address: 0, len: 0 }; BATCH],
-        });
-        for (packet, segment) in batch.packets.iter_mut().zip(&batch.segments) {
-            packet.segments = Slice::new(std::slice::from_ref(segment));
-        }
-        batch
+        })
     }
 
     /// Describes the frames up to the first that is not plain or not mapped, and returns how many.
@@ -69,6 +64,7 @@ impl Batch {
                 return ahead;
             };
             self.segments[ahead] = Segment { address, len };
+            self.packets[ahead].segments = Slice::new(std::slice::from_ref(&self.segments[ahead]));
             (self.packets[ahead].len, self.packets[ahead].head) = (len, Slice::new(frame.first()));
         }
         count

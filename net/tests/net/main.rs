@@ -7,7 +7,7 @@ mod offload;
 mod options;
 mod segments;
 
-/// How many mbufs and clusters are in use.
+/// How many clusters are in use.
 fn buffers_in_use() -> u64 {
     kern::zone::usage().values().map(|zone| zone.count).sum()
 }

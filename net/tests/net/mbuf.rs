@@ -21,7 +21,7 @@ fn bytes_fill_a_chain(#[case] len: usize, #[case] fragment: usize, #[case] expec
     let packet = Mbuf::from_fragments(&counting(len), fragment).unwrap();
     assert_eq!(lengths(&packet), expected);
     assert_eq!((packet.size(), packet.to_vec()), (len, counting(len)));
-    assert_eq!(buffers_in_use(), 2 * expected.len() as u64);
+    assert_eq!(buffers_in_use(), expected.len() as u64);
     drop(packet);
     assert_eq!(buffers_in_use(), 0);
 }
@@ -71,7 +71,7 @@ fn collapsing_joins_neighbours_in_place(#[case] sizes: &[usize], #[case] expecte
     let ((), has_allocated) = fail_point::fail_nth(1, || packet.collapse());
     assert!(!has_allocated);
     assert_eq!(lengths(&packet), expected);
-    assert_eq!(buffers_in_use(), 2 * expected.len() as u64);
+    assert_eq!(buffers_in_use(), expected.len() as u64);
     // The chain must still know its end.
     packet.append(Mbuf::from_bytes(b"end").unwrap());
     assert_eq!(
@@ -117,7 +117,7 @@ fn a_shortage_leaves_the_packet_as_it_was(#[values(1, 2)] nth: u64) {
         fail_point::fail_nth(nth, || packet.restore_tag()).0,
         Err(Errno::ENOBUFS)
     );
-    assert_eq!((packet.to_vec(), buffers_in_use()), (counting(60), 4));
+    assert_eq!((packet.to_vec(), buffers_in_use()), (counting(60), 2));
 }
 
 #[rstest]

@@ -42,7 +42,8 @@ pub struct Tx {
     padding: Padding,
     /// At the first slot of a run of frames, how many descriptors it has. Only its last one reports.
     run_lengths: Box<[u8]>,
-    /// The newest descriptors, of which none has been asked to report yet.
+    /// Where the newest descriptors start, of which none has been asked to report yet, and how many.
+    run_start: usize,
     unreported: u8,
     /// The context that the chip is known to hold.
     context: Option<TxDescriptor>,
@@ -58,6 +59,7 @@ impl Tx {
             tail: tdt(index),
             padding,
             run_lengths: try_slice(plan.tx_slots as usize, |_| Ok(0))?,
+            run_start: 0,
             unreported: 0,
             context: None,
             shares_context: plan.queues > 1,
@@ -67,15 +69,18 @@ impl Tx {
 
     /// Follows a reset of the chip.
     fn forget(&mut self) {
-        (self.context, self.after_tso, self.unreported) = (None, false, 0);
+        (self.context, self.after_tso) = (None, false);
+        (self.run_start, self.unreported) = (0, 0);
     }
 
-    /// The descriptor before `end` reports, for itself and for all that have not.
+    /// Returns the slot of the run's last descriptor, which must report.
     #[inline]
-    fn end_run(&mut self, end: usize) {
+    fn end_run(&mut self) -> usize {
         let length = core::mem::take(&mut self.unreported);
-        let slots = self.run_lengths.len();
-        self.run_lengths[(end + slots - usize::from(length)) % slots] = length;
+        self.run_lengths[self.run_start] = length;
+        let (end, slots) = (self.run_start + usize::from(length), self.run_lengths.len());
+        self.run_start = end % slots;
+        (end - 1) % slots
     }
 
     /// Writes any packet. Kept apart, so that the usual frame does not pay for its registers.
@@ -129,7 +134,7 @@ impl Tx {
             writer.push(data(last, command, LAST_DESCRIPTOR));
         }
         self.unreported += writer.count;
-        self.end_run(writer.slot);
+        self.end_run();
         writer.slot
     }
 }
@@ -186,11 +191,10 @@ impl TxQueue for Tx {
 
     fn flush(&mut self, ring: &Ring<TxDescriptor>, slot: usize) {
         if self.unreported > 0 {
-            let last = slot.checked_sub(1).unwrap_or(ring.slots() - 1);
+            let last = self.end_run();
             let mut descriptor = ring.read(last);
             descriptor.lower |= txd::CMD_RS;
             ring.write(last, descriptor);
-            self.end_run(slot);
         }
         ktr!("TX tail %x to %d", self.tail, slot);
         ring.write_barrier();

@@ -3,7 +3,7 @@
 use clap::{Arg, Args};
 
 use crate::Embedded;
-use crate::cli::{Builds, EXIT_STATUS, Run};
+use crate::cli::{Builds, DEFAULT_CYCLES, EXIT_STATUS, Run};
 use crate::error::{Error, Result, Status};
 use crate::scenarios::perf::Plan;
 
@@ -35,9 +35,9 @@ fn only_for_run(arg: Arg) -> Arg {
 }
 
 pub fn perf(Options { plan, run }: &Options, embedded: Embedded) -> Result<Status> {
-    if run.thorough || run.partition.is_some() || run.watch {
+    if run.thorough || run.partition.is_some() || run.watch || run.cycles != DEFAULT_CYCLES {
         return Err(Error::Usage(
-            "--thorough, --partition and --watch are for `nicbench run`".into(),
+            "--cycles, --thorough, --partition and --watch are for `nicbench run`".into(),
         ));
     }
     let options = Run {
