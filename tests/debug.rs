@@ -69,7 +69,8 @@ fn the_stack_can_be_stepped_and_the_verdict_is_that_of_the_first_run() {
 
 #[test]
 fn a_guest_stops_at_the_line_and_waits_for_the_user() {
-    let commands = ["shell sleep 3", "info threads", "continue"];
+    // The fault may come again before the operation in hand ends, so one `continue` may not do.
+    let commands = ["shell sleep 3", "info threads", "continue", "continue"];
     let words = "--on qemu:e1000e --build diag --set hw.faulty.on_receive=1";
     let ran = debug("segfault", words, &commands);
     assert_stopped_at_its_line(&ran, "segfault");
