@@ -19,14 +19,11 @@ use rustix::io::FdFlags;
 /// All that a polling thread does for a burst is within this function.
 const COUNTED: &str = "stack::load::Meter::poll";
 
-/// What a register write is on a model, and how its time passes. On VFIO they are one store, and nothing.
-const DEVICE_SIDE: [&str; 2] = [
-    "stack::services::pci::bar_write",
-    "kern::thread::scheduler::Scheduler::spend",
-];
+/// The driver's register writes end here. Beyond are the chip's monitor, and the model.
+const DEVICE_SIDE: &str = "stack::services::pci::bar_write";
 
-/// Of a 60-byte frame at 10 Gbit/s, rounded up.
-const TIME_ON_THE_WIRE: Duration = Duration::from_nanos(68);
+/// Between two turns. In this time the model has sent a burst, however slow its DMA is.
+const PERIOD: Duration = Duration::from_micros(400);
 
 /// The descriptors in each ring, as in DPDK's count.
 const SLOTS: i64 = 512;
@@ -57,7 +54,7 @@ pub fn for_a_frame(stack: &[u8], module: &[u8], folder: &Path) -> Result<f64> {
     fs::write(&program, stack)?;
     fs::set_permissions(&program, fs::Permissions::from_mode(0o755))?;
     let profile = folder.join("forward.callgrind");
-    let [short, long] = [250, 1250].map(Duration::from_micros);
+    let [short, long] = [100, 500].map(|turns| PERIOD * turns);
     let [short, long] = [
         count(&program, module, &profile, short)?,
         count(&program, module, &profile, long)?,
@@ -138,12 +135,12 @@ fn forward(stack: &Stack, journal: &File, module: &[u8], time: Duration) -> Resu
         .udp(50_000, 50_001)
         .write(&mut frame, &[0; 18])?;
     // Frames come a little faster than the turns take them, so that each finds a whole burst.
-    let flood = WireRequest::Flood(vec![frame.clone().into()], Duration::ZERO);
+    let flood = WireRequest::Flood(vec![frame.clone().into()], PERIOD / (BURST as u32 + 1));
     stack.on_port(PortRequest::Wire(flood))?;
     stack.on_port(PortRequest::Load(LoadRequest::Start(Load {
         work: Work::Forward,
         is_polled: true,
-        period: TIME_ON_THE_WIRE * BURST as u32,
+        period: PERIOD,
     })))?;
     stack.ask(Request::Sleep(time))?;
     let sample = stack.on_port(PortRequest::Load(LoadRequest::Sample))?;
@@ -171,7 +168,7 @@ fn on_the_hosts_side(profile: &str) -> Result<u64> {
             total = count.parse()?;
         } else if let Some(callee) = line.strip_prefix("cfn=")
             // Callgrind marks a function that it takes to be called within itself.
-            && DEVICE_SIDE.iter().any(|it| callee.split('\'').next() == Some(it))
+            && callee.split('\'').next() == Some(DEVICE_SIDE)
         {
             let cost = lines.nth(1).and_then(|call| call.split(' ').nth(1));
             left_out += cost.map_or(Ok(0), str::parse::<u64>)?;
@@ -179,7 +176,7 @@ fn on_the_hosts_side(profile: &str) -> Result<u64> {
     }
     ensure!(
         total > left_out && left_out > 0,
-        "the profile lacks {COUNTED} or {DEVICE_SIDE:?}"
+        "the profile lacks {COUNTED} or {DEVICE_SIDE}"
     );
     Ok(total - left_out)
 }

@@ -3,9 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use nicbench_test::{Bench, Build};
 use serde_json::Value;
 
 use crate::peers::MEASURED;
@@ -55,12 +56,25 @@ impl Nicbench {
         self.figure(&words, &format!("{RATE}/cpu_nanos"))
     }
 
-    /// The mean over all kinds of cycle, with their traffic and the harness's checks.
-    pub fn cycle_seconds(&self, target: &str, build: &str, cycles: u32) -> Result<f64> {
-        let words = format!(
-            "run --on {target} --accel tcg --build {build} --scenario cycles --cycles {cycles}"
-        );
-        Ok(self.figure(&words, "/results/0/seconds")? / f64::from(cycles))
+    /// Mount, up, link, down and unmount, with the checks that follow. The first is not timed.
+    pub fn cycle_seconds(&self, driver: &str, target: &str, build: Build, cycles: u32) -> f64 {
+        let bench = Bench::new().program(&self.0).driver(driver);
+        let mut time = Duration::ZERO;
+        bench.on(target).build(build).test(|nic| {
+            let mut cycle = || {
+                nic.mount()?;
+                nic.up()?;
+                nic.down()?;
+                nic.unmount();
+                Ok(())
+            };
+            cycle()?;
+            let start = Instant::now();
+            (0..cycles).try_for_each(|_| cycle())?;
+            time = start.elapsed();
+            Ok(())
+        });
+        time.as_secs_f64() / f64::from(cycles)
     }
 
     /// From the start of the program to its end, on each of the driver's models.

@@ -3,6 +3,8 @@
 
 device=/sys/bus/pci/devices/${slot:?}
 
+# DPDK loads no driver from below a folder that anyone can write to.
+chmod 755 /
 mkdir -p /dev/hugepages /var/run
 mount -t hugetlbfs none /dev/hugepages
 

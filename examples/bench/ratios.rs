@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use models::Kind;
+use nicbench_test::Build;
 
 use crate::ours::Nicbench;
 use crate::peers::Peers;
@@ -17,7 +17,7 @@ const DPDK_INSTRUCTIONS: f64 = 179.5;
 /// The two sides take turns so many times, and each keeps its best: noise only ever slows them.
 const ROUNDS: usize = 5;
 
-const BUILDS: [&str; 2] = ["standard", "diag"];
+const BUILDS: [(&str, Build); 2] = [("standard", Build::Standard), ("diag", Build::Diag)];
 
 pub struct Ratio {
     pub key: &'static str,
@@ -152,24 +152,24 @@ impl Bench {
     }
 
     fn guest_cycle(&mut self) -> Result<Vec<Case>> {
-        let measure = |build: &str| {
-            let seconds = self.nicbench.cycle_seconds("qemu:e1000e", build, 24)?;
-            self.against_a_reload(build.into(), seconds)
+        let measure = |(name, build): (&str, Build)| {
+            let seconds = self.nicbench.cycle_seconds("em", "qemu:e1000e", build, 10);
+            self.against_a_reload(name.into(), seconds)
         };
         BUILDS.into_iter().map(measure).collect()
     }
 
     fn model_cycle(&mut self) -> Result<Vec<Case>> {
-        let measure = |(kind, build): (Kind, &str)| {
-            let seconds = self
-                .nicbench
-                .cycle_seconds(&format!("model:{kind}"), build, 200)?;
-            self.against_a_reload(format!("{kind} {build}"), seconds)
-        };
-        let each = Kind::ALL
-            .into_iter()
-            .flat_map(|kind| BUILDS.map(|build| (kind, build)));
-        each.map(measure).collect()
+        let mut cases = Vec::new();
+        for (driver, chip) in [("em", "82540"), ("em", "82574"), ("ixgbe", "82599")] {
+            for (name, build) in BUILDS {
+                let [seconds] = least_of_rounds([format!("model:{chip}").as_str()], |target| {
+                    Ok(self.nicbench.cycle_seconds(driver, target, build, 40))
+                })?;
+                cases.push(self.against_a_reload(format!("{chip} {name}"), seconds)?);
+            }
+        }
+        Ok(cases)
     }
 
     fn suite(&mut self) -> Result<Vec<Case>> {
@@ -197,7 +197,7 @@ impl Bench {
     }
 
     fn memory_growth(&mut self) -> Result<Vec<Case>> {
-        let measure = |build: &str| {
+        let measure = |(build, _): (&str, Build)| {
             let peak = |cycles| {
                 let words = format!(
                     "run ixgbe --on model --build {build} --scenario cycles --cycles {cycles}"
@@ -206,7 +206,7 @@ impl Bench {
                     memory::peak_kibibytes(&self.nicbench, &words)? as f64 / 1024.0,
                 )
             };
-            Ok(case(build, [peak(2000)?, peak(200)?], "MiB"))
+            Ok(case(build, [peak(800)?, peak(80)?], "MiB"))
         };
         BUILDS.into_iter().map(measure).collect()
     }

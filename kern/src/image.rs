@@ -44,15 +44,43 @@ impl Drop for Image {
 }
 
 /// An address as a frame: its image's number in the top 16 bits, and its offset below.
-#[inline]
 pub fn frame_of(address: usize) -> Option<u64> {
-    LOADED[..USED.load(Ordering::Acquire)]
-        .iter()
-        .find_map(|[start, end, number]| {
-            let (end, start) = (end.load(Ordering::Acquire), start.load(Ordering::Relaxed));
-            let image = number.load(Ordering::Relaxed) << OFFSET_BITS;
-            (start < address && address < end).then(|| (image | (address - start)) as u64)
+    Finder::default().frame_of(address)
+}
+
+/// Remembers the image of the last address, where the next one usually is too.
+#[derive(Default)]
+pub(crate) struct Finder {
+    /// The first address that can follow a call, and how many there are from it on.
+    first: usize,
+    len: usize,
+    frame_of_first: u64,
+}
+
+impl Finder {
+    #[inline(always)]
+    pub(crate) fn frame_of(&mut self, address: usize) -> Option<u64> {
+        if address.wrapping_sub(self.first) >= self.len {
+            *self = Self::around(address)?;
+        }
+        Some(self.frame_of_first + (address - self.first) as u64)
+    }
+
+    #[inline]
+    fn around(address: usize) -> Option<Self> {
+        let mut images = LOADED[..USED.load(Ordering::Acquire)].iter();
+        images.find_map(|[start, end, number]| {
+            let (end, first) = (
+                end.load(Ordering::Acquire),
+                start.load(Ordering::Relaxed) + 1,
+            );
+            (first..end).contains(&address).then(|| Self {
+                first,
+                len: end - first,
+                frame_of_first: (number.load(Ordering::Relaxed) << OFFSET_BITS | 1) as u64,
+            })
         })
+    }
 }
 
 /// The number of the first module among some frames.

@@ -55,32 +55,32 @@ impl Backtrace {
     /// # Safety
     /// All of `stack` can be read.
     pub unsafe fn walk(innermost: &[usize], mut frame: usize, mut stack: Range<usize>) -> Self {
-        let mut trace = Self::default();
-        let callers = std::iter::from_fn(|| {
-            let record = size_of::<[usize; 2]>();
-            if !frame.is_multiple_of(8)
-                || frame < stack.start
-                || stack.end.saturating_sub(frame) < record
-            {
-                return None;
-            }
+        const RECORD: usize = size_of::<[usize; 2]>();
+        let (mut trace, mut count, mut finder) = (Self::default(), 0, image::Finder::default());
+        for known in innermost
+            .iter()
+            .filter_map(|&it| finder.frame_of(it))
+            .take(Self::DEPTH)
+        {
+            trace.frames[count] = known;
+            count += 1;
+        }
+        let Some(last) = stack.end.checked_sub(RECORD) else {
+            return trace;
+        };
+        while count < Self::DEPTH
+            && frame.is_multiple_of(8)
+            && (stack.start..=last).contains(&frame)
+        {
             // SAFETY: the record is aligned and lies within `stack`.
             let [caller, address] =
                 unsafe { std::ptr::with_exposed_provenance::<[usize; 2]>(frame).read_volatile() };
-            stack.start = frame + record;
-            frame = caller;
-            Some(address)
-        });
-        let known = innermost
-            .iter()
-            .copied()
-            .chain(callers)
-            .filter_map(image::frame_of);
-        trace
-            .frames
-            .iter_mut()
-            .zip(known)
-            .for_each(|(slot, frame)| *slot = frame);
+            (stack.start, frame) = (frame + RECORD, caller);
+            if let Some(known) = finder.frame_of(address) {
+                trace.frames[count] = known;
+                count += 1;
+            }
+        }
         trace
     }
 

@@ -10,7 +10,6 @@ use kern::thread::{self, JoinHandle};
 use kern::{Errno, time};
 use net::{ETHER_HEADER_SIZE, Ifnet, Mbuf, Methods};
 use parking_lot::Mutex;
-use rustix::time::{ClockId, clock_gettime};
 
 use crate::mount::failed;
 use crate::server::bench;
@@ -55,8 +54,16 @@ struct Probes {
     round_trips: Vec<u64>,
 }
 
+/// Through libc, since rustix's own search for the vDSO faults under valgrind.
+#[allow(unsafe_code)]
 fn cpu_time() -> Duration {
-    Duration::try_from(clock_gettime(ClockId::ProcessCPUTime)).unwrap_or_default()
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: it writes only the record.
+    unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &raw mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 fn processors() -> usize {

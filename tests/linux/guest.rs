@@ -49,7 +49,7 @@ impl System {
         append: &str,
     ) -> Result<Guest> {
         let machine = Machine::boot(Boot {
-            qemu: &qemu_with_vfio_user()?,
+            qemu: &qemu_for(nics)?,
             kernel: &self.kernel,
             initramfs: &self.files.to_cpio()?,
             nics,
@@ -120,8 +120,10 @@ pub fn tool(name: &str, package: &str) -> Result<PathBuf> {
 }
 
 /// The user's QEMU if that will do, else a private one.
-fn qemu_with_vfio_user() -> Result<Qemu> {
-    if let Some(qemu) = Qemu::find().ok().filter(Qemu::supports_vfio_user) {
+fn qemu_for(nics: &[Nic]) -> Result<Qemu> {
+    let is_served = nics.iter().any(|nic| matches!(nic, Nic::VfioUser(_)));
+    let will_do = |qemu: &Qemu| !is_served || qemu.supports_vfio_user();
+    if let Some(qemu) = Qemu::find().ok().filter(will_do) {
         return Ok(qemu);
     }
     Ok(Qemu::at(&unpacked("qemu11")?)?)
