@@ -16,6 +16,7 @@ use crate::dma::{Ring, Segment};
 use crate::net::{
     Capabilities, Checksums, CounterSet, Filters, Link, Media, Settings, Statistics, TxOffload,
 };
+use crate::plain::PlainMethods;
 use crate::{Errno, Handle, Slice};
 
 /// The most descriptors that one received frame may fill.
@@ -434,6 +435,8 @@ pub struct Driver {
 
     /// What FreeBSD's drivers need besides, or null.
     pub extras: *const Extras,
+    /// Shorter forms of two methods, or null.
+    pub plain: *const PlainMethods,
 }
 
 // SAFETY: a table and all that it points to are never written.

@@ -21,6 +21,7 @@ mod module;
 pub mod net;
 mod options;
 pub mod pci;
+pub mod plain;
 mod slice;
 
 pub use errno::Errno;

@@ -7,8 +7,9 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use abi::iflib::{Causes, Config, Details, Extras, Method, Plan, Requests, RxPacket, TxPacket};
+use abi::plain::{PlainMethods, RxBrief, RxRun, TxRun};
 use abi::{Handle, Slice};
-use busdma::Domain;
+use busdma::{Domain, Segment};
 use kern::check::{Checkpoint, Moment, Switch};
 use kern::lifetime::Curfew;
 use kern::{Backtrace, Errno, Violation, malloc, witness};
@@ -281,6 +282,52 @@ impl Driver {
             packets.as_mut_ptr(),
             packets.len() as u32
         )) as usize
+    }
+
+    /// The driver's shorter methods, which only the standard build uses.
+    #[inline(always)]
+    pub(crate) fn plain(&self) -> Option<&'static PlainMethods> {
+        // SAFETY: the table is vouched for, with all that it points to.
+        unsafe { self.methods.0.plain.as_ref() }.filter(|_| !kern::DIAG)
+    }
+
+    #[inline(always)]
+    pub(crate) fn tx_encap_plain(
+        &self,
+        table: &PlainMethods,
+        queue: usize,
+        slot: usize,
+        frames: &[Segment],
+    ) -> TxRun {
+        call!(
+            self,
+            table,
+            tx_encap(queue as u32, slot as u32, Slice::new(frames))
+        )
+    }
+
+    #[inline(always)]
+    pub(crate) fn rx_receive_plain(
+        &self,
+        table: &PlainMethods,
+        queue: usize,
+        (slot, posted): (usize, usize),
+        briefs: &mut [MaybeUninit<RxBrief>],
+        other: &mut RxPacket,
+    ) -> RxRun {
+        let (room, briefs) = (briefs.len() as u32, briefs.as_mut_ptr().cast());
+        call!(
+            self,
+            table,
+            rx_receive(
+                queue as u32,
+                slot as u32,
+                posted as u32,
+                briefs,
+                room,
+                other
+            )
+        )
     }
 
     #[inline(always)]

@@ -4,7 +4,6 @@ mod list;
 mod plain;
 mod walk;
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -181,24 +180,11 @@ impl RxQueue {
     }
 
     /// Appends the sound frames of one batch, and returns how many the driver has reported.
-    #[inline]
+    #[inline(always)]
     fn collect(&mut self, driver: &Driver, frames: &mut Vec<Mbuf>) -> usize {
-        let list = &self.lists[0];
-        let receive =
-            || driver.rx_receive(self.index, list.consumer, list.posted, &mut self.packets);
-        let count = list.ring.receive(receive);
-        if count > BATCH {
-            self.refuse(
-                driver,
-                format!("{count} frames are reported where {BATCH} were asked for"),
-            );
-        }
-        self.reported = count;
-        self.check(driver, Moment::Operation, Method::RX_RECEIVE);
-        self.reported = 0;
-        let plain = self.assemble_plain(count, frames);
-        if plain < count {
-            self.assemble_all(driver, plain..count, frames);
+        let (mut count, has_more) = self.collect_plain(driver, frames);
+        if has_more {
+            count += self.collect_any(driver, BATCH - count, frames);
         }
         if count > 0 {
             ktr!(
@@ -213,8 +199,27 @@ impl RxQueue {
     }
 
     #[inline(never)]
-    fn assemble_all(&mut self, driver: &Driver, reported: Range<usize>, frames: &mut Vec<Mbuf>) {
-        for index in reported {
+    fn collect_any(&mut self, driver: &Driver, room: usize, frames: &mut Vec<Mbuf>) -> usize {
+        let (list, packets) = (&self.lists[0], &mut self.packets[..room]);
+        let receive = || driver.rx_receive(self.index, list.consumer, list.posted, packets);
+        let count = list.ring.receive(receive);
+        if count > room {
+            self.refuse(
+                driver,
+                format!("{count} frames are reported where {room} were asked for"),
+            );
+        }
+        self.assemble_reported(driver, count, frames);
+        count
+    }
+
+    /// Follows a call that has described so many frames in `packets`.
+    #[inline(always)]
+    fn assemble_reported(&mut self, driver: &Driver, count: usize, frames: &mut Vec<Mbuf>) {
+        self.reported = count;
+        self.check(driver, Moment::Operation, Method::RX_RECEIVE);
+        self.reported = 0;
+        for index in 0..count {
             match self.assemble(driver, index) {
                 Some(frame) => frames.push(frame),
                 None => drop(
@@ -228,6 +233,7 @@ impl RxQueue {
     }
 
     /// Takes a frame's buffers out of the ring. A damaged frame, or one with no mbufs, gives none.
+    #[inline(never)]
     fn assemble(&mut self, driver: &Driver, index: usize) -> Option<Mbuf> {
         let RxPacket {
             checksums,

@@ -5,7 +5,8 @@
 
 use std::mem::MaybeUninit;
 
-use abi::iflib::{Method, RxPacket};
+use abi::iflib::Method;
+use abi::plain::RxBrief;
 use busdma::Access;
 use kern::check::Moment;
 use kern::{DIAG, Errno};
@@ -20,17 +21,7 @@ fn buffers(slots: &[Slot]) -> impl Iterator<Item = std::ptr::NonNull<[u8]>> {
     slots.iter().flat_map(|it| &it.buffer).map(Cluster::buffer)
 }
 
-/// Whether a frame is sound, untagged, and all in the buffer of this slot.
-#[inline(always)]
-fn is_plain(packet: &RxPacket, slot: u16) -> bool {
-    let first = &packet.fragments[0];
-    let oddities =
-        u8::from(packet.has_vlan) | u8::from(packet.damaged) | packet.padding | first.list;
-    oddities == 0
-        && packet.fragment_count == 1
-        && first.slot == slot
-        && (ETHER_HEADER_SIZE..=CLUSTER_SIZE).contains(&first.len.into())
-}
+const _: () = assert!(RxBrief::MIN_LEN == ETHER_HEADER_SIZE && RxBrief::MAX_LEN == CLUSTER_SIZE);
 
 impl RxQueue {
     /// Fills the ring, if it can do so by this path.
@@ -71,76 +62,82 @@ impl RxQueue {
         Ok(())
     }
 
-    /// Appends the reported frames up to the first that is not plain, and returns how many.
+    /// Appends the frames of a batch, up to and with the first that is not plain. Returns how many
+    /// the driver has reported, and whether more may wait for the general path.
     #[inline(always)]
-    pub(super) fn assemble_plain(&mut self, reported: usize, frames: &mut Vec<Mbuf>) -> usize {
-        let list = &mut self.lists[0];
-        let suits =
-            !DIAG && self.is_ordered && list.loaded == 0 && self.unwanted_verdicts.is_empty();
-        let Some(direct) = (list.direct.as_ref()).filter(|it| suits && it.translator().is_some())
-        else {
-            return 0;
-        };
-        let (reported, mut done) = (reported.min(list.posted), 0);
-        frames.reserve(reported);
+    pub(super) fn collect_plain(
+        &mut self,
+        driver: &Driver,
+        frames: &mut Vec<Mbuf>,
+    ) -> (usize, bool) {
+        let mut done = 0;
         // Twice, where the ring wraps.
-        while done < reported {
-            let first = list.consumer;
-            let count = (reported - done).min(list.slots.len() - first);
-            let packets = &self.packets[done..][..count];
-            let slots = &mut list.slots[first..][..count];
-            let room = &mut frames.spare_capacity_mut()[..count];
-            // SAFETY: these are among the `posted` slots from the consumer on.
-            let taken = unsafe { take(packets, slots, first as u16, self.index as u16, room) };
-            let before = frames.len();
-            // SAFETY: so many were written.
-            unsafe { frames.set_len(before + taken) };
-            let whole = |frame: &Mbuf| frame.whole_first_buffer();
-            direct.take_back(frames[before..].iter().map(whole), Access::ReadWrite);
-            list.consumer = advance(first, taken, list.slots.len());
-            list.posted -= taken;
-            done += taken;
-            if taken < count {
-                break;
+        while let Some(table) = driver.plain()
+            && self.is_ordered
+            && self.unwanted_verdicts.is_empty()
+            && let list = &mut self.lists[0]
+            && list.loaded == 0
+            && let Some(direct) = list.direct.as_ref().filter(|it| it.translator().is_some())
+        {
+            let (first, mut briefs) = (list.consumer, [MaybeUninit::uninit(); BATCH]);
+            let slots = &mut list.slots[first..];
+            let asked = (BATCH - done).min(list.posted).min(slots.len());
+            let (briefs, other) = (&mut briefs[..asked], &mut self.packets[0]);
+            let run =
+                driver.rx_receive_plain(table, self.index, (first, list.posted), briefs, other);
+            let (count, before) = (run.frames as usize, frames.len());
+            frames.reserve(count);
+            // SAFETY: so many briefs were written, and their slots are among the posted ones. `take`
+            // fills all of the room that it is given.
+            unsafe {
+                let (briefs, room) = (
+                    briefs[..count].assume_init_ref(),
+                    frames.spare_capacity_mut(),
+                );
+                take(
+                    briefs,
+                    &mut slots[..count],
+                    self.index as u16,
+                    &mut room[..count],
+                );
+                frames.set_len(before + count);
+            }
+            let buffers = frames[before..].iter().map(Mbuf::whole_first_buffer);
+            direct.take_back(buffers, Access::ReadWrite);
+            list.consumer = advance(first, count, list.slots.len());
+            list.posted -= count;
+            done += count;
+            let is_over = count < asked || done == BATCH || list.posted == 0;
+            self.assemble_reported(driver, run.has_another.into(), frames);
+            if run.has_another || is_over {
+                done += usize::from(run.has_another);
+                return (done, run.has_another && done < BATCH);
             }
         }
-        done
+        (done, true)
     }
 }
 
-/// Moves the buffers of plain frames from the slots numbered from `first` into `room`, and returns
-/// how many. It is a function of its own, so that its loop has all registers to itself.
+/// Makes a frame of each slot's buffer. It is a function of its own, so that its loop has all
+/// registers to itself.
 ///
 /// # Safety
-/// Each slot holds a buffer.
+/// Each slot holds a buffer, and the three lists are of one length.
 #[inline(never)]
-unsafe fn take(
-    packets: &[RxPacket],
-    slots: &mut [Slot],
-    first: u16,
-    queue: u16,
-    room: &mut [MaybeUninit<Mbuf>],
-) -> usize {
-    let count = packets.len().min(slots.len()).min(room.len());
-    for ahead in 0..count {
-        let packet = &packets[ahead];
-        if !is_plain(packet, first.wrapping_add(ahead as u16)) {
-            return ahead;
-        }
+unsafe fn take(briefs: &[RxBrief], slots: &mut [Slot], queue: u16, room: &mut [MaybeUninit<Mbuf>]) {
+    for ((brief, slot), place) in briefs.iter().zip(slots).zip(room) {
         let header = PacketHeader {
-            checksums: packet.checksums,
-            hash: packet.hash,
-            has_hash: packet.has_hash,
+            checksums: brief.checksums,
+            hash: brief.hash,
+            has_hash: brief.has_hash,
             queue,
             ..PacketHeader::default()
         };
-        // SAFETY: the caller vouches for the buffer.
-        let cluster = unsafe { slots[ahead].buffer.take().unwrap_unchecked() };
-        room[ahead].write(Mbuf::with_header(
-            cluster,
-            packet.fragments[0].len.into(),
-            header,
-        ));
+        // SAFETY: the caller vouches for the buffer, and the ABI for the length.
+        let cluster = unsafe {
+            std::hint::assert_unchecked(brief.len as usize <= CLUSTER_SIZE);
+            slot.buffer.take().unwrap_unchecked()
+        };
+        place.write(Mbuf::with_header(cluster, brief.len as usize, header));
     }
-    count
 }

@@ -56,7 +56,6 @@ pub(crate) struct TxQueue {
     elaborate: usize,
     /// Lends the frames whose maps are not loaded.
     direct: Option<Direct>,
-    plain: Box<plain::Batch>,
 
     /// Room for one batch.
     segments: Vec<Segment>,
@@ -124,7 +123,6 @@ impl TxQueue {
             frames: 0,
             elaborate: 0,
             direct: Direct::new(tag, CLUSTER_SIZE),
-            plain: plain::Batch::new(),
             segments: Vec::new(),
             stalled_ticks: 0,
             addresses: KVec::from_fn(M_IFLIB, slots, |_| Ok(None))?,
@@ -320,7 +318,13 @@ impl TxQueue {
             packet.head = Slice::new(frame.expect("it was just loaded").first());
         }
         let written = driver.tx_encap(self.index, self.producer(), &mut packets[..loaded]);
-        self.check_written(driver, written, loaded);
+        if written > loaded {
+            let message = format!(
+                "{}: {written} of {loaded} frames are said to be written",
+                self.name()
+            );
+            driver.broke_ring("ring/tx-encap", Method::TX_ENCAP, message);
+        }
         for (packet, (segments, _)) in packets.iter().zip(batch).take(written) {
             self.accept(driver, packet.next_slot as usize, segments);
         }
@@ -344,22 +348,6 @@ impl TxQueue {
             self.ring_doorbell(driver);
         }
         true
-    }
-
-    #[inline(always)]
-    fn check_written(&self, driver: &Driver, written: usize, offered: usize) {
-        if written > offered {
-            self.refuse_count(driver, written, offered);
-        }
-    }
-
-    #[cold]
-    fn refuse_count(&self, driver: &Driver, written: usize, offered: usize) -> ! {
-        let message = format!(
-            "{}: {written} of {offered} frames are said to be written",
-            self.name()
-        );
-        driver.broke_ring("ring/tx-encap", Method::TX_ENCAP, message)
     }
 
     #[inline(always)]

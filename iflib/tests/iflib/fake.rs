@@ -430,4 +430,5 @@ pub static TABLE: Driver = Driver {
     rx_refill,
     rx_flush,
     extras: std::ptr::null(),
+    plain: std::ptr::null(),
 };

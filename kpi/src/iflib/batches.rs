@@ -84,6 +84,7 @@ impl<Q: RxQueue> Batch<Q::Descriptor, usize> for Receive<'_, Q> {
         } = self;
         let (count, mut rest) = (packets.len(), packets.iter_mut());
         while let Some(record) = rest.next() {
+            (record.has_vlan, record.damaged) = (false, false);
             // SAFETY: the packet does not outlive this turn.
             let mut packet = unsafe { RxPacket::begin(record) };
             if posted == 0 || !state.receive(ring, slot, posted, &mut packet) {
@@ -117,8 +118,12 @@ impl<Q: RxQueue> Batch<Q::Descriptor, ()> for Refill<'_, Q> {
         } = self;
         // In runs that do not wrap, within which no slot needs a check.
         while !buffers.is_empty() {
-            let (run, rest) = buffers.split_at(buffers.len().min(ring.slots() - slot));
-            for (slot, &address) in (slot..ring.slots()).zip(run) {
+            let (run, rest) =
+                buffers.split_at(buffers.len().min(ring.slots().saturating_sub(slot)));
+            for (ahead, &address) in run.iter().enumerate() {
+                let slot = slot + ahead;
+                // SAFETY: the run ends with the ring, at the latest.
+                unsafe { core::hint::assert_unchecked(slot < ring.slots()) };
                 state.refill(ring, slot, address);
             }
             (slot, buffers) = (0, rest);

@@ -6,12 +6,14 @@
 use core::cell::UnsafeCell;
 use core::marker::PhantomData;
 
+use abi::dma::Segment;
 use abi::iflib::{self as raw, Causes, Config, Method, Plan};
 use abi::net::{Link, Settings, Statistics};
+use abi::plain::{PlainMethods, RxBrief, RxRun, TxRun};
 use abi::{Errno, Handle, Slice};
 
 use super::batches::{Encap, Receive, Refill, narrow};
-use super::{Driver, Interrupts, Queue, RxQueue, RxRing, TxQueue, TxRing};
+use super::{Driver, Interrupts, Queue, RxQueue, RxRing, TxQueue, TxRing, plain};
 use crate::memory::{try_box, try_slice};
 use crate::module::keep_frame;
 use crate::net::Filters;
@@ -62,6 +64,16 @@ impl<D: Driver> Methods<D> {
         rx_refill: Self::rx_refill,
         rx_flush: Self::rx_flush,
         extras: core::ptr::null(),
+        plain: if crate::DIAG {
+            core::ptr::null()
+        } else {
+            &Self::PLAIN
+        },
+    };
+
+    const PLAIN: PlainMethods = PlainMethods {
+        tx_encap: Self::tx_encap_plain,
+        rx_receive: Self::rx_receive_plain,
     };
 
     extern "C" fn locate(method: Method) -> usize {
@@ -292,6 +304,22 @@ impl<D: Driver> Methods<D> {
         ring.for_a_batch(unsafe { Encap::new(state, slot as usize, packets) }) as u32
     }
 
+    unsafe extern "C" fn tx_encap_plain(
+        softc: Handle,
+        queue: u32,
+        slot: u32,
+        frames: Slice<Segment>,
+    ) -> TxRun {
+        // SAFETY: this is a method of this queue, and the segments outlive it.
+        let (Queue { state, ring }, frames) = unsafe { (Self::tx(softc, queue), frames.get()) };
+        let slot = slot as usize;
+        ring.for_a_batch(plain::Encap {
+            state,
+            slot,
+            frames,
+        })
+    }
+
     unsafe extern "C" fn tx_flush(softc: Handle, queue: u32, slot: u32) {
         // SAFETY: this is a method of this queue.
         let Queue { state, ring } = unsafe { Self::tx(softc, queue) };
@@ -326,6 +354,30 @@ impl<D: Driver> Methods<D> {
             posted,
             packets,
         }) as u32
+    }
+
+    unsafe extern "C" fn rx_receive_plain(
+        softc: Handle,
+        queue: u32,
+        slot: u32,
+        posted: u32,
+        briefs: *mut RxBrief,
+        count: u32,
+        other: *mut raw::RxPacket,
+    ) -> RxRun {
+        // SAFETY: this is a method of this queue, and the stack lends the room and the record.
+        let (Queue { state, ring }, briefs, other) = unsafe {
+            let briefs = core::slice::from_raw_parts_mut(briefs.cast(), count as usize);
+            (Self::rx(softc, queue), briefs, &mut *other)
+        };
+        let (slot, posted) = (slot as usize, posted as usize);
+        ring.for_a_batch(plain::Receive {
+            state,
+            slot,
+            posted,
+            briefs,
+            other,
+        })
     }
 
     unsafe extern "C" fn rx_refill(

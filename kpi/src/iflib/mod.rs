@@ -9,6 +9,7 @@
 mod batches;
 mod methods;
 mod packet;
+mod plain;
 
 pub use abi::iflib::{Causes, Config, InterruptMode, Plan, RingSizes};
 pub use abi::net::Settings;
