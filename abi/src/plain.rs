@@ -2,7 +2,6 @@
 //! for nothing. The framework may use either form at any time, under the same rules.
 
 use crate::dma::Segment;
-use crate::iflib::RxPacket;
 use crate::net::Checksums;
 use crate::{Handle, Slice};
 
@@ -27,21 +26,11 @@ impl RxBrief {
     pub const MAX_LEN: usize = 2048;
 }
 
-/// What has arrived.
-#[repr(C)]
-#[derive(Clone, Copy, Debug)]
-pub struct RxRun {
-    /// So many briefs were written.
-    pub frames: u32,
-    /// Whether a frame of another kind follows them.
-    pub has_another: bool,
-}
-
 /// What became of some frames to send.
 #[repr(C)]
 #[derive(Clone, Copy, Debug)]
 pub struct TxRun {
-    /// So many have each filled one slot, none of them the ring's last.
+    /// So many have each filled one slot.
     pub frames: u32,
     /// Whether the frame after those was written too. If there is one and it was not, it is refused.
     pub has_another: bool,
@@ -55,15 +44,13 @@ pub struct PlainMethods {
     /// As the table's, where each segment is a frame.
     pub tx_encap:
         unsafe extern "C" fn(softc: Handle, queue: u32, slot: u32, frames: Slice<Segment>) -> TxRun,
-    /// As the table's, for up to `count` frames, which is no more than `posted` and does not wrap.
-    /// A frame that has no brief ends them, and is described in `other`.
+    /// Describes up to `count` frames from `slot` on, all of whose slots hold buffers, and returns how
+    /// many. It may stop at any frame, which is then for the table's method.
     pub rx_receive: unsafe extern "C" fn(
         softc: Handle,
         queue: u32,
         slot: u32,
-        posted: u32,
         briefs: *mut RxBrief,
         count: u32,
-        other: *mut RxPacket,
-    ) -> RxRun,
+    ) -> u32,
 }

@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use kern::pages::{self, ARENA_SIZE, SLAB_SIZE};
 use kern::{DIAG, Errno, fail_point};
@@ -30,8 +30,8 @@ pub struct Direct {
 #[derive(Clone, Copy)]
 pub struct Translator<'a> {
     distance: u64,
-    /// The domain's flags, as if the arena began at address 0.
-    slab_is_mapped: *const AtomicBool,
+    /// The domain's flags, as if the arena began at address 0. Bytes need no test to be combined.
+    slab_is_mapped: *const AtomicU8,
     of: PhantomData<&'a Direct>,
 }
 
@@ -76,7 +76,7 @@ impl Direct {
         let flags = self.domain.slab_is_mapped.as_ptr();
         (!DIAG && self.is_open && !fail_point::is_active()).then(|| Translator {
             distance: self.distance,
-            slab_is_mapped: flags.wrapping_sub(self.slabs_before_the_arena),
+            slab_is_mapped: flags.wrapping_sub(self.slabs_before_the_arena).cast(),
             of: PhantomData,
         })
     }
@@ -121,12 +121,12 @@ impl Drop for Direct {
 }
 
 impl Translator<'_> {
-    /// A buffer's bus address, and whether its slab is mapped.
+    /// A buffer's bus address, and 1 if its slab is mapped, or else 0.
     ///
     /// # Safety
     /// The buffer starts within an item of a zone.
     #[inline(always)]
-    pub unsafe fn translate(self, buffer: NonNull<[u8]>) -> (u64, bool) {
+    pub unsafe fn translate(self, buffer: NonNull<[u8]>) -> (u64, u8) {
         let address = buffer.addr().get();
         // SAFETY: zones are in the arena, each of whose slabs has a flag.
         let is_mapped = unsafe { &*self.slab_is_mapped.wrapping_add(address / SLAB_SIZE) };

@@ -22,6 +22,10 @@ const COUNTED: &str = "stack::load::Meter::poll";
 /// The driver's register writes end here. Beyond are the chip's monitor, and the model.
 const DEVICE_SIDE: &str = "stack::services::pci::bar_write";
 
+/// Where a lock lets a model's virtual time pass. On VFIO this is not called.
+const LOCKS: &str = "kern::lock::Lock::";
+const VIRTUAL_TIME: &str = "kern::thread::scheduler::Scheduler::spend";
+
 /// Between two turns. In this time the model has sent a burst, however slow its DMA is.
 const PERIOD: Duration = Duration::from_micros(400);
 
@@ -162,13 +166,17 @@ fn forward(stack: &Stack, journal: &File, module: &[u8], time: Duration) -> Resu
 
 /// All that a profile has collected, less the calls into the device's side.
 fn on_the_hosts_side(profile: &str) -> Result<u64> {
-    let (mut total, mut left_out, mut lines) = (0, 0, profile.lines());
+    let (mut total, mut left_out, mut caller, mut lines) = (0, 0, "", profile.lines());
     while let Some(line) = lines.next() {
         if let Some(count) = line.strip_prefix("totals: ") {
             total = count.parse()?;
-        } else if let Some(callee) = line.strip_prefix("cfn=")
-            // Callgrind marks a function that it takes to be called within itself.
-            && callee.split('\'').next() == Some(DEVICE_SIDE)
+        } else if let Some(function) = line.strip_prefix("fn=") {
+            caller = function;
+        // Callgrind marks a function that it takes to be called within itself.
+        } else if let Some(callee) = line
+            .strip_prefix("cfn=")
+            .and_then(|it| it.split('\'').next())
+            && (callee == DEVICE_SIDE || callee == VIRTUAL_TIME && caller.starts_with(LOCKS))
         {
             let cost = lines.nth(1).and_then(|call| call.split(' ').nth(1));
             left_out += cost.map_or(Ok(0), str::parse::<u64>)?;

@@ -7,7 +7,7 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use abi::iflib::{Causes, Config, Details, Extras, Method, Plan, Requests, RxPacket, TxPacket};
-use abi::plain::{PlainMethods, RxBrief, RxRun, TxRun};
+use abi::plain::{PlainMethods, RxBrief, TxRun};
 use abi::{Handle, Slice};
 use busdma::{Domain, Segment};
 use kern::check::{Checkpoint, Moment, Switch};
@@ -311,23 +311,15 @@ impl Driver {
         &self,
         table: &PlainMethods,
         queue: usize,
-        (slot, posted): (usize, usize),
+        slot: usize,
         briefs: &mut [MaybeUninit<RxBrief>],
-        other: &mut RxPacket,
-    ) -> RxRun {
+    ) -> usize {
         let (room, briefs) = (briefs.len() as u32, briefs.as_mut_ptr().cast());
         call!(
             self,
             table,
-            rx_receive(
-                queue as u32,
-                slot as u32,
-                posted as u32,
-                briefs,
-                room,
-                other
-            )
-        )
+            rx_receive(queue as u32, slot as u32, briefs, room)
+        ) as usize
     }
 
     #[inline(always)]

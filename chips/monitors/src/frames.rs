@@ -39,6 +39,7 @@ impl Descriptor {
     }
 
     /// `problem` completes "the descriptor in slot 3 of TX queue 0".
+    #[cold]
     pub fn finding(
         &self,
         seen: &Seen<'_>,
@@ -97,18 +98,23 @@ pub struct Frame {
 
 impl Frame {
     /// `field` is what gives the chip the length.
+    #[inline(always)]
     pub fn check_not_short(&self, seen: &mut Seen<'_>, field: &'static str) {
         if (1..ETHERNET_HEADER).contains(&self.len) {
-            let problem = format!(
-                "starts a packet whose {field} is {}, less than an Ethernet header's \
-                 {ETHERNET_HEADER} bytes",
-                self.len
-            );
-            seen.report(
-                self.first
-                    .finding(seen, "ring/short-frame", field, &problem),
-            );
+            self.report_short(seen, field);
         }
+    }
+
+    #[cold]
+    fn report_short(self, seen: &mut Seen<'_>, field: &'static str) {
+        let problem = format!(
+            "starts a packet whose {field} is {}, less than an Ethernet header's {ETHERNET_HEADER} bytes",
+            self.len
+        );
+        seen.report(
+            self.first
+                .finding(seen, "ring/short-frame", field, &problem),
+        );
     }
 }
 
@@ -128,7 +134,20 @@ impl Gatherer {
     }
 
     /// Gives the frame that this descriptor ends.
+    #[inline(always)]
     pub fn data(&mut self, seen: &mut Seen<'_>, data: &Descriptor, len: u32) -> Option<Frame> {
+        let is_whole = self.0.is_none() && len > 0 && data.commands(txd::CMD_EOP);
+        if is_whole && !data.asks(txd::STAT_DD) {
+            return Some(Frame {
+                first: *data,
+                len,
+                descriptors: 1,
+            });
+        }
+        self.gather(seen, data, len)
+    }
+
+    fn gather(&mut self, seen: &mut Seen<'_>, data: &Descriptor, len: u32) -> Option<Frame> {
         if data.asks(txd::STAT_DD) {
             let problem = "is handed over with DD set: it was not written since the chip last \
                            finished it, or its status was not cleared";

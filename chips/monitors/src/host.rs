@@ -15,6 +15,14 @@ pub trait Host {
     /// The 16 bytes at a bus address, if a ring is there.
     fn descriptor(&self, address: u64) -> Option<[u8; 16]>;
 
+    /// The same for several that follow each other. Returns whether all are there.
+    fn descriptors(&self, address: u64, all: &mut [[u8; 16]]) -> bool {
+        (0..).zip(all).all(|(ahead, bytes): (u64, _)| {
+            let found = self.descriptor(address.wrapping_add(16 * ahead));
+            found.map(|found| *bytes = found).is_some()
+        })
+    }
+
     /// Takes a broken rule.
     fn report(&self, finding: Finding);
 
@@ -48,6 +56,11 @@ pub trait Host {
 
     /// The chip has let go of the ring at a bus address.
     fn ring_released(&self, _base: u64) {}
+
+    /// Whether it has a use for [`Host::buffer_posted`].
+    fn judges_buffers(&self) -> bool {
+        true
+    }
 
     /// A doorbell gives the chip a buffer.
     fn buffer_posted(&self, _buffer: &Buffer<'_>) {}

@@ -5,7 +5,7 @@
 
 use core::time::Duration;
 
-use kpi::iflib::{RxPacket, RxQueue, RxRing, Settings};
+use kpi::iflib::{PlainFrame, RxPacket, RxQueue, RxRing, Settings};
 use kpi::net::{Capabilities, Checksums, FlowControl};
 use kpi::{Result, Ring, error, kassert, warn};
 use regs::ixgbe::*;
@@ -146,7 +146,7 @@ impl Rx {
     }
 
     /// Passes on what a frame's last descriptor says about all of it.
-    #[inline(always)]
+    #[inline]
     fn describe(&self, last: RxWriteback, packet: &mut RxPacket) {
         if last.status_error & rxd_err::FRAME_ERR_MASK != 0 {
             packet.set_damaged();
@@ -163,14 +163,8 @@ impl Rx {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn verdicts(status: u32, info: u16) -> Checksums {
-    const CHECKED: u32 = rxd_stat::IPCS | rxd_stat::L4CS;
-    let is_all_good = status & (CHECKED | rxd_err::IPE | rxd_err::TCPE) == CHECKED;
-    if is_all_good && info & rxd_info::PKTTYPE_SCTP == 0 {
-        return Checksums::IP_GOOD | Checksums::L4_GOOD;
-    }
-    core::hint::cold_path();
     let ip = match (status & rxd_stat::IPCS, status & rxd_err::IPE) {
         (0, _) => Checksums::empty(),
         (_, 0) => Checksums::IP_GOOD,
@@ -208,7 +202,7 @@ impl RxQueue for Rx {
         self.chip.write(self.tail, slot as u32);
     }
 
-    #[inline(always)]
+    #[inline]
     fn receive(
         &mut self,
         ring: &Ring<RxWriteback>,
@@ -216,47 +210,56 @@ impl RxQueue for Rx {
         posted: usize,
         packet: &mut RxPacket,
     ) -> bool {
-        // The first stands apart, so that the usual frame does not pay for the loop.
-        let Some(mut descriptor) = written_back(ring, slot) else {
-            return false;
-        };
-        packet.push(slot, descriptor.length.into());
-        while descriptor.status_error & rxd_stat::EOP == 0 {
-            core::hint::cold_path();
+        for _ in 0..posted {
+            if ring.read(slot).status_error & rxd_stat::DD == 0 {
+                return false;
+            }
+            ring.read_barrier();
+            let descriptor = ring.read(slot);
+            packet.push(slot, descriptor.length.into());
+            if descriptor.status_error & rxd_stat::EOP != 0 {
+                self.describe(descriptor, packet);
+                if core::mem::take(&mut self.discarding) {
+                    packet.set_damaged();
+                }
+                return true;
+            }
             if packet.fragments() == MAX_FRAGMENTS {
                 packet.set_damaged();
                 self.discarding = true;
                 return true;
             }
             slot = ring.next(slot);
-            if packet.fragments() == posted {
-                return false;
-            }
-            let Some(next) = written_back(ring, slot) else {
-                return false;
-            };
-            descriptor = next;
-            packet.push(slot, descriptor.length.into());
         }
-        self.describe(descriptor, packet);
-        if self.discarding {
-            core::hint::cold_path();
-            self.discarding = false;
-            packet.set_damaged();
-        }
-        true
+        false
     }
-}
 
-/// A descriptor, if the chip is done with it.
-#[inline(always)]
-fn written_back(ring: &Ring<RxWriteback>, slot: usize) -> Option<RxWriteback> {
-    const STATUS_WORD: usize = core::mem::offset_of!(RxWriteback, status_error) / 4;
-    if ring.read_word(slot, STATUS_WORD) & rxd_stat::DD == 0 {
-        return None;
+    /// The usual frame has both of its checksums found good.
+    #[inline(always)]
+    fn receive_plain(&self, ring: &Ring<RxWriteback>, slot: usize) -> Option<PlainFrame> {
+        const STATUS_WORD: usize = core::mem::offset_of!(RxWriteback, status_error) / 4;
+        const WANTED: u32 = rxd_stat::DD | rxd_stat::EOP | rxd_stat::IPCS | rxd_stat::L4CS;
+        const UNWANTED: u32 = rxd_err::FRAME_ERR_MASK | rxd_err::IPE | rxd_err::TCPE | rxd_stat::VP;
+        if ring.read_word(slot, STATUS_WORD) & (WANTED | UNWANTED) != WANTED || self.discarding {
+            return None;
+        }
+        ring.read_barrier();
+        let RxWriteback {
+            pkt_info,
+            rss,
+            length,
+            ..
+        } = ring.read(slot);
+        if pkt_info & self.checked_types == 0 || pkt_info & rxd_info::PKTTYPE_SCTP != 0 {
+            return None;
+        }
+        Some(PlainFrame {
+            len: length,
+            checksums: Checksums::IP_GOOD | Checksums::L4_GOOD,
+            hash: rss,
+            has_hash: pkt_info & rxd_info::RSSTYPE_MASK != 0,
+        })
     }
-    ring.read_barrier();
-    Some(ring.read(slot))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 //! After Linux's `ixgbe_configure_tx` and `ixgbe_set_rxpba_generic`, DPDK's `ixgbe_dev_tx_init` and
 //! `ixgbe_dev_rxtx_start`, and `ixgbe_start_hw_gen2` in both.
 
+use kpi::dma::Segment;
 use kpi::iflib::{TxPacket, TxQueue, TxRing};
 use kpi::{Errno, Result, Ring, error, kassert};
 use regs::ixgbe::*;
@@ -77,15 +78,31 @@ impl Tx {
             contexts: Contexts::default(),
         })
     }
+}
 
-    /// Writes any packet.
-    #[inline(always)]
-    fn encap_any(
+/// Asks for a write-back of a descriptor that the chip has not been handed yet.
+#[inline(always)]
+fn request_status(ring: &Ring<TxData>, slot: usize) {
+    let mut descriptor = ring.read(slot);
+    kassert!(
+        descriptor.cmd_type_len & txd_cmd::EOP != 0,
+        "RS in the middle of a frame, at slot {slot}"
+    );
+    descriptor.cmd_type_len |= txd_cmd::RS;
+    ring.write(slot, descriptor);
+}
+
+impl TxQueue for Tx {
+    type Descriptor = TxData;
+
+    #[inline]
+    fn encap(
         &mut self,
         ring: &Ring<TxData>,
         mut slot: usize,
         packet: &TxPacket<'_>,
     ) -> Result<usize> {
+        kassert!(slot == self.runs.end(), "TX slot {slot} is out of turn");
         kassert!(packet.segments.len() <= MAX_SEGMENTS);
         let (options, context) = if packet.offload.work.is_empty() {
             (Options::default(), None)
@@ -120,42 +137,22 @@ impl Tx {
         }
         Ok(slot)
     }
-}
-
-/// Asks for a write-back of a descriptor that the chip has not been handed yet.
-#[inline(always)]
-fn request_status(ring: &Ring<TxData>, slot: usize) {
-    let mut descriptor = ring.read(slot);
-    kassert!(
-        descriptor.cmd_type_len & txd_cmd::EOP != 0,
-        "RS in the middle of a frame, at slot {slot}"
-    );
-    descriptor.cmd_type_len |= txd_cmd::RS;
-    ring.write(slot, descriptor);
-}
-
-impl TxQueue for Tx {
-    type Descriptor = TxData;
 
     #[inline(always)]
-    fn encap(&mut self, ring: &Ring<TxData>, slot: usize, packet: &TxPacket<'_>) -> Result<usize> {
-        kassert!(slot == self.runs.end(), "TX slot {slot} is out of turn");
-        if let [whole] = packet.segments
-            && packet.offload.work.is_empty()
-            && packet.len >= TX_MIN_PAYLEN
-            && self.runs.extend()
-        {
-            let len = packet.len as u32;
-            let descriptor = TxData {
-                buffer_addr: whole.address,
-                cmd_type_len: DATA | txd_cmd::EOP | len,
-                olinfo_status: len << txd_olinfo::PAYLEN_SHIFT,
-            };
-            ring.write(slot, descriptor);
-            return Ok(ring.next(slot));
+    fn encap_plain(&mut self, ring: &Ring<TxData>, slot: usize, frame: Segment) -> bool {
+        if (frame.len as usize) < TX_MIN_PAYLEN {
+            return false;
         }
-        core::hint::cold_path();
-        self.encap_any(ring, slot, packet)
+        let descriptor = TxData {
+            buffer_addr: frame.address,
+            cmd_type_len: DATA | txd_cmd::EOP | frame.len,
+            olinfo_status: frame.len << txd_olinfo::PAYLEN_SHIFT,
+        };
+        let has_room = self.runs.extend();
+        if has_room {
+            ring.write(slot, descriptor);
+        }
+        has_room
     }
 
     #[inline]

@@ -182,8 +182,8 @@ impl RxQueue {
     /// Appends the sound frames of one batch, and returns how many the driver has reported.
     #[inline(always)]
     fn collect(&mut self, driver: &Driver, frames: &mut Vec<Mbuf>) -> usize {
-        let (mut count, has_more) = self.collect_plain(driver, frames);
-        if has_more {
+        let mut count = self.collect_plain(driver, frames);
+        if count < BATCH {
             count += self.collect_any(driver, BATCH - count, frames);
         }
         if count > 0 {
@@ -209,13 +209,6 @@ impl RxQueue {
                 format!("{count} frames are reported where {room} were asked for"),
             );
         }
-        self.assemble_reported(driver, count, frames);
-        count
-    }
-
-    /// Follows a call that has described so many frames in `packets`.
-    #[inline(always)]
-    fn assemble_reported(&mut self, driver: &Driver, count: usize, frames: &mut Vec<Mbuf>) {
         self.reported = count;
         self.check(driver, Moment::Operation, Method::RX_RECEIVE);
         self.reported = 0;
@@ -230,10 +223,10 @@ impl RxQueue {
                 ),
             }
         }
+        count
     }
 
     /// Takes a frame's buffers out of the ring. A damaged frame, or one with no mbufs, gives none.
-    #[inline(never)]
     fn assemble(&mut self, driver: &Driver, index: usize) -> Option<Mbuf> {
         let RxPacket {
             checksums,

@@ -37,7 +37,7 @@ impl RxQueue {
             let first = list.producer();
             let count = room.min(BATCH).min(list.slots.len() - first);
             let slots = &mut list.slots[first..][..count];
-            let (mut addresses, mut are_mapped) = ([MaybeUninit::uninit(); BATCH], true);
+            let (mut addresses, mut are_mapped) = ([MaybeUninit::uninit(); BATCH], 1);
             let targets = slots.iter_mut().zip(&mut addresses[..count]);
             Cluster::for_each(targets, |(slot, address), cluster| {
                 // SAFETY: a cluster is an item of a zone.
@@ -46,7 +46,7 @@ impl RxQueue {
                 are_mapped &= is_mapped;
                 fill(&mut slot.buffer, cluster);
             })?;
-            if !are_mapped {
+            if are_mapped == 0 {
                 let mapped = buffers(slots).try_for_each(|buffer| direct.map(buffer));
                 mapped.inspect_err(|_| slots.iter_mut().for_each(|it| it.buffer = None))?;
             }
@@ -62,14 +62,9 @@ impl RxQueue {
         Ok(())
     }
 
-    /// Appends the frames of a batch, up to and with the first that is not plain. Returns how many
-    /// the driver has reported, and whether more may wait for the general path.
+    /// Appends the frames of a batch up to the first that is not plain, and returns how many.
     #[inline(always)]
-    pub(super) fn collect_plain(
-        &mut self,
-        driver: &Driver,
-        frames: &mut Vec<Mbuf>,
-    ) -> (usize, bool) {
+    pub(super) fn collect_plain(&mut self, driver: &Driver, frames: &mut Vec<Mbuf>) -> usize {
         let mut done = 0;
         // Twice, where the ring wraps.
         while let Some(table) = driver.plain()
@@ -82,10 +77,8 @@ impl RxQueue {
             let (first, mut briefs) = (list.consumer, [MaybeUninit::uninit(); BATCH]);
             let slots = &mut list.slots[first..];
             let asked = (BATCH - done).min(list.posted).min(slots.len());
-            let (briefs, other) = (&mut briefs[..asked], &mut self.packets[0]);
-            let run =
-                driver.rx_receive_plain(table, self.index, (first, list.posted), briefs, other);
-            let (count, before) = (run.frames as usize, frames.len());
+            let count = driver.rx_receive_plain(table, self.index, first, &mut briefs[..asked]);
+            let before = frames.len();
             frames.reserve(count);
             // SAFETY: so many briefs were written, and their slots are among the posted ones. `take`
             // fills all of the room that it is given.
@@ -107,14 +100,12 @@ impl RxQueue {
             list.consumer = advance(first, count, list.slots.len());
             list.posted -= count;
             done += count;
-            let is_over = count < asked || done == BATCH || list.posted == 0;
-            self.assemble_reported(driver, run.has_another.into(), frames);
-            if run.has_another || is_over {
-                done += usize::from(run.has_another);
-                return (done, run.has_another && done < BATCH);
+            self.check(driver, Moment::Operation, Method::RX_RECEIVE);
+            if done == BATCH || count == 0 || count < asked {
+                break;
             }
         }
-        (done, true)
+        done
     }
 }
 

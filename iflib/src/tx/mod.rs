@@ -72,6 +72,7 @@ pub(crate) struct TxQueue {
 struct Record {
     map: Map,
     frame: Option<Mbuf>,
+    /// In a spare record it is 1, which the short path relies on.
     descriptors: usize,
 }
 
@@ -102,7 +103,7 @@ impl TxQueue {
             Ok(Record {
                 map: Map::new(tag)?,
                 frame: None,
-                descriptors: 0,
+                descriptors: 1,
             })
         };
         Ok(Self {
@@ -284,6 +285,7 @@ impl TxQueue {
             direct.take_back(record.frame.iter().flat_map(Mbuf::buffers), Access::Read);
         }
         record.take_frame();
+        record.descriptors = 1;
         self.oldest = advance(self.oldest, 1, self.slots());
         self.frames -= 1;
     }

@@ -45,7 +45,7 @@ fn describe(
             return ahead;
         }
         // SAFETY: the buffer is not empty, and so starts within its cluster.
-        let (address, true) = (unsafe { to.translate(buffer) }) else {
+        let (address, 1..) = (unsafe { to.translate(buffer) }) else {
             return ahead;
         };
         segments[ahead].write(Segment { address, len });
@@ -60,7 +60,6 @@ fn describe(
 #[inline(always)]
 unsafe fn enter(frames: &[Mbuf], records: &mut [Record]) {
     for (frame, record) in frames.iter().zip(records) {
-        record.descriptors = 1;
         // SAFETY: this is now the frame's only owner.
         fill(&mut record.frame, unsafe { std::ptr::read(frame) });
     }

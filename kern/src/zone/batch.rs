@@ -80,7 +80,9 @@ impl Zone {
         &self,
         mut items: impl Iterator<Item = NonNull<u8>>,
     ) {
-        let (mut state, site) = (self.state.lock(), Location::caller());
+        // Or its address is worked out again for each item.
+        let site = std::hint::black_box(Location::caller());
+        let mut state = self.state.lock();
         let (records, before) = (Records::<SIZE>::of(self, &mut state), state.free.len());
         let (room, mut count) = (state.free.spare_capacity_mut().as_mut_ptr(), 0);
         let freed_twice = items.find(|&item| {

@@ -11,6 +11,22 @@ pub(super) fn narrow(value: usize) -> u32 {
     value.try_into().unwrap_or(u32::MAX)
 }
 
+/// By the shortcut, if that applies.
+#[inline(always)]
+pub(super) fn encap<Q: TxQueue>(
+    state: &mut Q,
+    ring: &Ring<Q::Descriptor>,
+    slot: usize,
+    packet: &TxPacket<'_>,
+) -> crate::Result<usize> {
+    match *packet.segments {
+        [whole] if packet.offload.work.is_empty() && state.encap_plain(ring, slot, whole) => {
+            Ok(ring.next(slot))
+        }
+        _ => state.encap(ring, slot, packet),
+    }
+}
+
 /// Gives how many packets were written.
 pub(super) struct Encap<'a, Q> {
     state: &'a mut Q,
@@ -51,7 +67,7 @@ impl<Q: TxQueue> Batch<Q::Descriptor, usize> for Encap<'_, Q> {
                 len: packet.len as usize,
                 offload: packet.offload,
             };
-            let Ok(next) = state.encap(ring, slot, &frame) else {
+            let Ok(next) = encap(state, ring, slot, &frame) else {
                 return count - rest.len() - 1;
             };
             // The framework reports a wild slot; going on from it would blame the wrong line.
@@ -84,10 +100,13 @@ impl<Q: RxQueue> Batch<Q::Descriptor, usize> for Receive<'_, Q> {
         } = self;
         let (count, mut rest) = (packets.len(), packets.iter_mut());
         while let Some(record) = rest.next() {
-            (record.has_vlan, record.damaged) = (false, false);
             // SAFETY: the packet does not outlive this turn.
             let mut packet = unsafe { RxPacket::begin(record) };
-            if posted == 0 || !state.receive(ring, slot, posted, &mut packet) {
+            if posted == 0 {
+                return count - rest.len() - 1;
+            } else if let Some(frame) = state.receive_plain(ring, slot) {
+                frame.describe(slot, &mut packet);
+            } else if !state.receive(ring, slot, posted, &mut packet) {
                 return count - rest.len() - 1;
             }
             match packet.finish() {

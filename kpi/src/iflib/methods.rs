@@ -9,7 +9,7 @@ use core::marker::PhantomData;
 use abi::dma::Segment;
 use abi::iflib::{self as raw, Causes, Config, Method, Plan};
 use abi::net::{Link, Settings, Statistics};
-use abi::plain::{PlainMethods, RxBrief, RxRun, TxRun};
+use abi::plain::{PlainMethods, RxBrief, TxRun};
 use abi::{Errno, Handle, Slice};
 
 use super::batches::{Encap, Receive, Refill, narrow};
@@ -360,24 +360,20 @@ impl<D: Driver> Methods<D> {
         softc: Handle,
         queue: u32,
         slot: u32,
-        posted: u32,
         briefs: *mut RxBrief,
         count: u32,
-        other: *mut raw::RxPacket,
-    ) -> RxRun {
-        // SAFETY: this is a method of this queue, and the stack lends the room and the record.
-        let (Queue { state, ring }, briefs, other) = unsafe {
+    ) -> u32 {
+        // SAFETY: this is a method of this queue, and the stack lends room for `count` briefs.
+        let (Queue { state, ring }, briefs) = unsafe {
             let briefs = core::slice::from_raw_parts_mut(briefs.cast(), count as usize);
-            (Self::rx(softc, queue), briefs, &mut *other)
+            (Self::rx(softc, queue), briefs)
         };
-        let (slot, posted) = (slot as usize, posted as usize);
+        let slot = slot as usize;
         ring.for_a_batch(plain::Receive {
             state,
             slot,
-            posted,
             briefs,
-            other,
-        })
+        }) as u32
     }
 
     unsafe extern "C" fn rx_refill(

@@ -14,8 +14,9 @@ mod plain;
 pub use abi::iflib::{Causes, Config, InterruptMode, Plan, RingSizes};
 pub use abi::net::Settings;
 pub(crate) use methods::Methods;
-pub use packet::{RxPacket, TxPacket};
+pub use packet::{PlainFrame, RxPacket, TxPacket};
 
+use crate::dma::Segment;
 use crate::net::{Filters, Link, Statistics};
 use crate::pci::Id;
 use crate::{Descriptor, Port, Result, Ring};
@@ -140,6 +141,18 @@ pub trait TxQueue: Send + 'static {
         packet: &TxPacket<'_>,
     ) -> Result<usize>;
 
+    /// A shortcut, tried first for a frame of one segment that asks for no offload. It fills just
+    /// `slot` and returns true, or changes nothing and leaves the frame to [`TxQueue::encap`].
+    #[inline(always)]
+    fn encap_plain(
+        &mut self,
+        _ring: &Ring<Self::Descriptor>,
+        _slot: usize,
+        _frame: Segment,
+    ) -> bool {
+        false
+    }
+
     /// Hands the chip all descriptors before `slot`.
     fn flush(&mut self, ring: &Ring<Self::Descriptor>, slot: usize);
 
@@ -171,6 +184,13 @@ pub trait RxQueue: Send + 'static {
         posted: usize,
         packet: &mut RxPacket,
     ) -> bool;
+
+    /// A shortcut, tried first. It describes a sound, untagged frame that fills just `slot`, which holds
+    /// a buffer, or gives nothing and leaves the slot to [`RxQueue::receive`]. It may be asked twice.
+    #[inline(always)]
+    fn receive_plain(&self, _ring: &Ring<Self::Descriptor>, _slot: usize) -> Option<PlainFrame> {
+        None
+    }
 }
 
 /// The interrupt side. Its methods must not sleep, and may overlap each other and any other.

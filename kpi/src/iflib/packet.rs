@@ -3,7 +3,6 @@
 use core::ptr::NonNull;
 
 use abi::iflib::{MAX_RX_FRAGMENTS, RxFragment};
-use abi::plain::RxBrief;
 
 use crate::dma::Segment;
 use crate::net::{Checksums, TxOffload};
@@ -63,25 +62,8 @@ pub struct TxPacket<'a> {
 pub struct RxPacket {
     /// Invariant: lent to this value alone.
     record: NonNull<abi::iflib::RxPacket>,
-    /// The rest is kept here, where it can stay in registers.
+    /// Kept here, where a barrier does not make the compiler forget it.
     fragments: usize,
-    first_slot: usize,
-    first_len: usize,
-    checksums: Checksums,
-    hash: Option<u32>,
-    /// It has a tag, or is damaged.
-    is_marked: bool,
-}
-
-/// Saturating keeps a wild value wild, for the framework to report.
-#[inline(always)]
-fn fragment(slot: usize, len: usize) -> RxFragment {
-    let narrow = |value| u16::try_from(value).unwrap_or(u16::MAX);
-    RxFragment {
-        list: 0,
-        slot: narrow(slot),
-        len: narrow(len),
-    }
 }
 
 impl RxPacket {
@@ -96,11 +78,16 @@ impl RxPacket {
     #[track_caller]
     pub fn push(&mut self, slot: usize, len: usize) {
         let count = self.fragments();
-        match count {
-            0 => (self.first_slot, self.first_len) = (slot, len),
-            1..Self::MAX_FRAGMENTS => self.record().fragments[count] = fragment(slot, len),
-            _ => too_many(count),
+        if count >= Self::MAX_FRAGMENTS {
+            too_many(count);
         }
+        // Saturating keeps a wild value wild, for the framework to report.
+        let narrow = |value| u16::try_from(value).unwrap_or(u16::MAX);
+        self.record().fragments[count] = RxFragment {
+            list: 0,
+            slot: narrow(slot),
+            len: narrow(len),
+        };
         self.fragments += 1;
     }
 
@@ -114,77 +101,55 @@ impl RxPacket {
     #[inline]
     pub fn trim(&mut self, mut bytes: u16) {
         let count = self.fragments();
-        for fragment in self.record().fragments[..count].iter_mut().skip(1).rev() {
+        for fragment in self.record().fragments[..count].iter_mut().rev() {
             let cut = fragment.len.min(bytes);
             fragment.len -= cut;
             bytes -= cut;
         }
-        self.first_len = self.first_len.saturating_sub(bytes.into());
     }
 
     /// Passes on the chip's verdicts. Without them, the framework checks in software.
     #[inline]
     pub fn set_checksums(&mut self, checksums: Checksums) {
-        self.checksums = checksums;
+        self.record().checksums = checksums;
     }
 
     /// Passes on the RSS hash.
     #[inline]
     pub fn set_hash(&mut self, hash: u32) {
-        self.hash = Some(hash);
+        self.record().hash = hash;
+        self.record().has_hash = true;
     }
 
     /// Passes on the tag that the chip took out of the frame.
     #[inline]
     pub fn set_vlan(&mut self, tag: u16) {
         self.record().vlan = tag;
-        (self.record().has_vlan, self.is_marked) = (true, true);
+        self.record().has_vlan = true;
     }
 
     /// Has the frame counted as an error and dropped.
     #[inline]
     pub fn set_damaged(&mut self) {
-        (self.record().damaged, self.is_marked) = (true, true);
+        self.record().damaged = true;
     }
 
-    /// The record must show no tag and no damage.
-    ///
     /// # Safety
-    /// It outlives the result, and is not otherwise used meanwhile.
-    #[inline(always)]
+    /// The record outlives the result, and is not otherwise used meanwhile.
+    #[inline]
     pub(super) unsafe fn begin(record: &mut abi::iflib::RxPacket) -> Self {
+        record.checksums = Checksums::empty();
+        (record.has_hash, record.has_vlan, record.damaged) = (false, false, false);
         Self {
             record: record.into(),
             fragments: 0,
-            first_slot: 0,
-            first_len: 0,
-            checksums: Checksums::empty(),
-            hash: None,
-            is_marked: false,
         }
     }
 
-    /// Its short form, if it has one and is in this slot.
-    #[inline(always)]
-    pub(super) fn brief(&self, slot: usize) -> Option<RxBrief> {
-        let is_plain = self.fragments == 1 && !self.is_marked && self.first_slot == slot;
-        let fits = (RxBrief::MIN_LEN..=RxBrief::MAX_LEN).contains(&self.first_len);
-        (is_plain && fits).then(|| RxBrief {
-            checksums: self.checksums,
-            hash: self.hash.unwrap_or(0),
-            len: self.first_len as u32,
-            has_hash: self.hash.is_some(),
-        })
-    }
-
-    /// Completes the record, and returns how many descriptors were added.
-    #[inline(always)]
+    /// Returns how many descriptors were added.
+    #[inline]
     pub(super) fn finish(mut self) -> usize {
-        self.record().fragments[0] = fragment(self.first_slot, self.first_len);
         self.record().fragment_count = self.fragments as u16;
-        self.record().checksums = self.checksums;
-        self.record().hash = self.hash.unwrap_or(0);
-        self.record().has_hash = self.hash.is_some();
         self.fragments
     }
 
@@ -192,6 +157,30 @@ impl RxPacket {
     fn record(&mut self) -> &mut abi::iflib::RxPacket {
         // SAFETY: by the invariant on `record`.
         unsafe { self.record.as_mut() }
+    }
+}
+
+/// A received frame that fills one descriptor, as [`RxQueue::receive_plain`](super::RxQueue::receive_plain) gives it.
+#[derive(Clone, Copy, Debug)]
+pub struct PlainFrame {
+    /// The bytes of its buffer that belong to it.
+    pub len: u16,
+    /// The chip's verdicts.
+    pub checksums: Checksums,
+    /// The RSS hash, if `has_hash`.
+    pub hash: u32,
+    /// Whether the chip computed a hash.
+    pub has_hash: bool,
+}
+
+impl PlainFrame {
+    #[inline]
+    pub(super) fn describe(self, slot: usize, packet: &mut RxPacket) {
+        packet.push(slot, self.len.into());
+        packet.set_checksums(self.checksums);
+        if self.has_hash {
+            packet.set_hash(self.hash);
+        }
     }
 }
 

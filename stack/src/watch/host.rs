@@ -57,6 +57,10 @@ impl Host for Surroundings {
         self.domain.read_ring(address, &mut bytes).then_some(bytes)
     }
 
+    fn descriptors(&self, address: u64, all: &mut [[u8; 16]]) -> bool {
+        self.domain.read_ring(address, all.as_flattened_mut())
+    }
+
     fn report(&self, finding: Finding) {
         let mut violation = Violation::new(finding.check, finding.message);
         violation.is_warning = finding.severity == Severity::Warning;
@@ -107,6 +111,10 @@ impl Host for Surroundings {
 
     fn ring_released(&self, base: u64) {
         self.domain.ring_disabled(base);
+    }
+
+    fn judges_buffers(&self) -> bool {
+        kern::DIAG
     }
 
     fn buffer_posted(&self, buffer: &Buffer<'_>) {

@@ -34,7 +34,8 @@ impl Split {
     }
 
     /// `len` is that of a frame on the wire.
-    pub fn check_frame(self, seen: &mut Seen<'_>, len: u32) {
+    #[inline]
+    pub fn check_frame(&self, seen: &mut Seen<'_>, len: u32) {
         let tx_bytes = self.total.saturating_sub(self.rx_bytes());
         if len > tx_bytes {
             let message = format!(

@@ -31,7 +31,7 @@ impl Transmitter {
         seen: &mut Seen<'_>,
         given: &Descriptor,
         is_82574: bool,
-        split: Option<Split>,
+        split: Option<&Split>,
     ) -> Option<u32> {
         let (queue, command) = (given.queue, given.words.lower);
         let kind = |of: &Descriptor| usize::from(!is_82574 && of.commands(txd::CMD_TSE));

@@ -73,10 +73,15 @@ impl Line {
 
     /// Judges what the driver has written, as it hands a frame over. Drivers set some of it only
     /// once they have a link.
+    #[inline]
     pub fn check(&mut self, seen: &mut Seen<'_>, is_82574: bool) {
-        if !std::mem::take(&mut self.is_due) {
-            return;
+        if std::mem::take(&mut self.is_due) {
+            self.judge(seen, is_82574);
         }
+    }
+
+    #[cold]
+    fn judge(&mut self, seen: &mut Seen<'_>, is_82574: bool) {
         let state = seen.shadow().last_read(STATUS).unwrap_or(0);
         let is_half_duplex = state & (status::LU | status::FD) == status::LU;
         for (offset, field, bits, is_for_half_duplex) in TIMINGS {

@@ -196,7 +196,7 @@ impl Rules for Em {
 
     fn lint(&mut self, seen: &mut Seen<'_>, descriptor: &Descriptor) -> Option<u32> {
         self.line.check(seen, self.is_82574);
-        (self.transmitter).lint(seen, descriptor, self.is_82574, self.split)
+        (self.transmitter).lint(seen, descriptor, self.is_82574, self.split.as_ref())
     }
 
     fn gatherer(&mut self, queue: usize) -> &mut Gatherer {

@@ -11,6 +11,9 @@ use crate::{Buffer, Direction, Finding, RingInUse};
 /// The bits of a ring's length: a multiple of 128 bytes, below 1 MiB.
 const LENGTH_BITS: u32 = 0x000f_ff80;
 
+/// How many descriptors are copied out of a ring at a time.
+const READ_AT_ONCE: usize = 32;
+
 impl Rings {
     /// Gives the chip what lies before the tail, if the queue is enabled.
     pub(super) fn ring_doorbell(
@@ -109,13 +112,14 @@ fn take(seen: &Seen<'_>, queue: Queue, ring: &mut Ring) {
 
 /// A driver tells a new frame by DD, by its length, or by the head. Linux's ixgbe clears only the
 /// length, and its e1000 only the status.
+#[inline]
 fn check_blank(
     seen: &mut Seen<'_>,
-    rules: &dyn Rules,
+    is_legacy: bool,
     (queue, slot, at): (Queue, u32, u64),
     words: &TxDescriptor,
 ) {
-    let (status, len) = match rules.has_legacy_rx(seen.shadow(), queue.index) {
+    let (status, len) = match is_legacy {
         true => (words.upper, words.lower as u16),
         false => (words.lower, words.upper as u16),
     };
@@ -139,40 +143,47 @@ fn hand_over(seen: &mut Seen<'_>, rules: &mut dyn Rules, queue: Queue, ring: &mu
         Direction::Rx => rules.rx_buffer_size(seen.shadow(), queue.index),
         Direction::Tx => None,
     };
+    let is_legacy = rx_len.is_some() && rules.has_legacy_rx(seen.shadow(), queue.index);
+    let (judges_buffers, mut room) = (seen.host.judges_buffers(), [[0; 16]; READ_AT_ONCE]);
+    let address_of = |slot: u32| base.wrapping_add((slot * DESCRIPTOR_SIZE).into());
     while slot != tail {
-        let at = base.wrapping_add((slot * DESCRIPTOR_SIZE).into());
-        // Whoever knows the memory reports a ring that is not there.
-        let Some(bytes) = seen.host.descriptor(at) else {
+        let straight = if slot < tail { tail } else { slots } - slot;
+        let most = READ_AT_ONCE.min(straight as usize);
+        let is_there = |&count: &usize| seen.host.descriptors(address_of(slot), &mut room[..count]);
+        // Whoever knows the memory reports a ring that is not there, or not all there.
+        let Some(count) = [most, 1].into_iter().find(is_there) else {
             ring.lap = Default::default();
             return;
         };
-        let words: TxDescriptor = zerocopy::transmute!(bytes);
-        let mut len = rx_len;
-        if queue.direction == Direction::Tx {
-            let descriptor = last.insert(Descriptor {
-                queue: queue.index,
-                slot,
-                at,
-                words,
-            });
-            ring.lap.add(descriptor);
-            len = rules.lint(seen, descriptor);
-        } else if rx_len.is_some() {
-            check_blank(seen, rules, (queue, slot, at), &words);
+        for (slot, &bytes) in (slot..).zip(&room[..count]) {
+            let (at, words): (_, TxDescriptor) = (address_of(slot), zerocopy::transmute!(bytes));
+            let mut len = rx_len;
+            if queue.direction == Direction::Tx {
+                let descriptor = last.insert(Descriptor {
+                    queue: queue.index,
+                    slot,
+                    at,
+                    words,
+                });
+                ring.lap.add(descriptor);
+                len = rules.lint(seen, descriptor);
+            } else if rx_len.is_some() {
+                check_blank(seen, is_legacy, (queue, slot, at), &words);
+            }
+            if let Some(len) = len.filter(|_| judges_buffers) {
+                seen.host.buffer_posted(&Buffer {
+                    descriptor: at,
+                    address: words.address,
+                    len,
+                    direction: queue.direction,
+                    handed_by: format_args!(
+                        "{register} = {tail} hands over slot {slot} of {queue}, with {len} bytes at {:#x}",
+                        words.address
+                    ),
+                });
+            }
         }
-        if let Some(len) = len {
-            seen.host.buffer_posted(&Buffer {
-                descriptor: at,
-                address: words.address,
-                len,
-                direction: queue.direction,
-                handed_by: format_args!(
-                    "{register} = {tail} hands over slot {slot} of {queue}, with {len} bytes at {:#x}",
-                    words.address
-                ),
-            });
-        }
-        slot = (slot + 1) % slots;
+        slot = (slot + count as u32) % slots;
     }
     if let Some(last) = last {
         rules.gatherer(queue.index).check_whole(seen, &last);

@@ -176,17 +176,18 @@ impl TxQueue for Tx {
         packet: &TxPacket<'_>,
     ) -> Result<usize> {
         kassert!((1..=MAX_SEGMENTS as usize).contains(&packet.segments.len()));
-        if let [whole] = *packet.segments
-            && packet.offload.work.is_empty()
-            && !self.after_tso
-            && self.padding.after(packet.len).is_none()
-            && self.unreported < MAX_RUN - 1
-        {
-            ring.write(first, data(whole, Command::PLAIN, txd::CMD_EOP));
-            self.unreported += 1;
-            return Ok(ring.next(first));
-        }
         Ok(self.encap_any(ring, first, packet))
+    }
+
+    #[inline(always)]
+    fn encap_plain(&mut self, ring: &Ring<TxDescriptor>, slot: usize, frame: Segment) -> bool {
+        let is_padded = self.padding.after(frame.len as usize).is_some();
+        if self.after_tso || is_padded || self.unreported == MAX_RUN {
+            return false;
+        }
+        ring.write(slot, data(frame, Command::PLAIN, txd::CMD_EOP));
+        self.unreported += 1;
+        true
     }
 
     fn flush(&mut self, ring: &Ring<TxDescriptor>, slot: usize) {
