@@ -1,11 +1,10 @@
 //! Linux's driver, pktgen and DPDK's testpmd, in a guest like nicbench's own.
 
-use std::io::{self, BufReader, Read};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 use anyhow::{Context, Result, ensure};
 use qemu::Nic;
@@ -121,12 +120,8 @@ impl Peers {
 
 /// Counts those of the measured size, until the guest ends.
 fn count_frames(wire: UnixStream, count: &AtomicU64) -> io::Result<()> {
-    let (mut wire, mut frame) = (BufReader::new(wire), Vec::new());
+    let mut frames = qemu::Frames::new(wire);
     loop {
-        let mut len = [0; 4];
-        wire.read_exact(&mut len)?;
-        frame.resize(u32::from_be_bytes(len) as usize, 0);
-        wire.read_exact(&mut frame)?;
-        count.fetch_add((frame.len() == FRAME).into(), Ordering::Relaxed);
+        count.fetch_add((frames.read()?.len() == FRAME).into(), Ordering::Relaxed);
     }
 }

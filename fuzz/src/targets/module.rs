@@ -36,3 +36,18 @@ pub fn seeds() -> Vec<Vec<u8>> {
 pub fn run(input: &[u8]) -> bool {
     with_file(input, harness::fuzz::module)
 }
+
+#[cfg(test)]
+mod tests {
+    /// The record's address is among them.
+    #[test]
+    fn any_word_of_a_module_may_be_huge() {
+        let module = super::seeds().remove(0);
+        let refused = (0..module.len() / 8).filter(|word| {
+            let mut spoilt = module.clone();
+            spoilt[8 * word..][..8].copy_from_slice(&(u64::MAX - 3).to_le_bytes());
+            !super::run(&spoilt)
+        });
+        assert!(refused.count() > 4);
+    }
+}

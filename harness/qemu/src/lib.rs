@@ -10,6 +10,7 @@ mod error;
 mod initramfs;
 mod kernel;
 mod machine;
+mod wire;
 
 pub use cache::default_cache;
 pub use emulator::{Qemu, Version};
@@ -17,3 +18,4 @@ pub use error::{Error, Result};
 pub use initramfs::Initramfs;
 pub use kernel::Kernel;
 pub use machine::{Accel, Boot, Config, DmaFault, Machine, Nic, NicKind};
+pub use wire::Frames;

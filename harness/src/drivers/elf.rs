@@ -64,10 +64,10 @@ fn build_of(bytes: &[u8]) -> std::result::Result<Build, &'static str> {
         .dynamic_symbols()
         .find(is_record)
         .ok_or("it was not made with `kpi::driver!`")?;
-    let flavour = record.address() + std::mem::offset_of!(abi::Header, flavour) as u64;
+    let flavour = (record.address()).checked_add(std::mem::offset_of!(abi::Header, flavour) as u64);
     let flavour = file
         .segments()
-        .find_map(|segment| segment.data_range(flavour, 4).ok()?)
+        .find_map(|segment| segment.data_range(flavour?, 4).ok()?)
         .ok_or("its header is missing")?;
     Ok(if flavour == abi::Flavour::DIAG.0.to_le_bytes() {
         Build::Diag

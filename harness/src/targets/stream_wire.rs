@@ -3,7 +3,7 @@
 //! A thread reads at all times, because QEMU drops frames silently when no one does. Another writes,
 //! because QEMU stops reading while its NIC's receiver is off.
 
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
@@ -16,9 +16,6 @@ use control::Bytes;
 
 use crate::bench::{Halt, Step};
 use crate::error::Error;
-
-/// QEMU's own limit.
-const MAX_FRAME: usize = 69_632;
 
 /// The most frames kept for the scenario. Only a runaway transmitter sends more unasked.
 const MAX_WAITING: usize = 16_384;
@@ -103,16 +100,9 @@ fn read_frames(
     arrivals: &SyncSender<Bytes>,
     count: &AtomicU64,
 ) -> io::Result<()> {
-    let mut stream = BufReader::new(stream);
+    let mut frames = qemu::Frames::new(stream);
     loop {
-        let mut len = [0; 4];
-        stream.read_exact(&mut len)?;
-        let len = u32::from_be_bytes(len) as usize;
-        if len > MAX_FRAME {
-            return Err(io::ErrorKind::InvalidData.into());
-        }
-        let mut frame = vec![0; len];
-        stream.read_exact(&mut frame)?;
+        let frame = frames.read()?.to_vec();
         count.fetch_add(1, Ordering::Relaxed);
         if let Err(TrySendError::Disconnected(_)) = arrivals.try_send(frame.into()) {
             return Ok(());
