@@ -15,7 +15,7 @@ const EMBEDDED: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/embedded.
 const DPDK_INSTRUCTIONS: f64 = 179.5;
 
 /// The two sides take turns so many times, and each keeps its best: noise only ever slows them.
-const ROUNDS: usize = 3;
+const ROUNDS: usize = 5;
 
 const BUILDS: [(&str, Build); 2] = [("standard", Build::Standard), ("diag", Build::Diag)];
 

@@ -98,10 +98,6 @@ impl TxQueue {
             return false;
         };
         let mut segments = [MaybeUninit::uninit(); BATCH];
-        // The general path makes fuller batches of what a crowded ring still takes.
-        if frames.len().min(BATCH) * (1 + self.shape.extra_descriptors) > self.free_slots() {
-            return false;
-        }
         let offered = describe(frames, &mut segments, lengths, translator);
         // SAFETY: so many were written.
         let segments = unsafe { segments[..offered].assume_init_ref() };
@@ -124,7 +120,7 @@ impl TxQueue {
         written == BATCH
     }
 
-    /// Has the driver write the frames that have segments, up to one that it refuses. Moves those
+    /// Has the driver write the frames that have segments, while it takes them. Moves those
     /// from the list into the queue, and returns how many.
     #[inline(always)]
     fn write_plain(
@@ -140,7 +136,10 @@ impl TxQueue {
             frames.set_len(0);
             std::slice::from_raw_parts(frames.as_ptr(), all)
         };
-        while done < segments.len() {
+        // A call fills one slot for each frame, but for its last. A crowded ring is left to the general path.
+        while done < segments.len()
+            && segments.len() - done + self.shape.extra_descriptors <= self.free_slots()
+        {
             let run = driver.tx_encap_plain(table, self.index, self.producer(), &segments[done..]);
             let (count, first) = (
                 run.frames as usize,
