@@ -209,7 +209,8 @@ void nb_set_vlans(if_t ifp, const struct nb_net_filters *filters)
 
 	for (size_t at = 0; at < filters->vlans.len; at++)
 		setbit(wanted, filters->vlans.data[at]);
-	ifp->if_vlantrunk = filters->vlans.len > 0 ? ifp->nb_vlans : NULL;
+	/* Unfiltered, any tag may come, and some drivers leave room for one only on a trunk. */
+	ifp->if_vlantrunk = filters->vlans.len > 0 || !(ifp->if_capenable & IFCAP_VLAN_HWFILTER) ? ifp->nb_vlans : NULL;
 	for (uint16_t id = 0; id <= EVL_VLID_MASK; id++) {
 		if (isset(wanted, id) && isclr(ifp->nb_vlans, id))
 			EVENTHANDLER_INVOKE(vlan_config, ifp, id);

@@ -67,6 +67,16 @@ fn a_driver_is_told_where_the_headers_are() {
     assert_eq!(ran.verdicts(), ["demo standard model:82540 pass"]);
 }
 
+/// FreeBSD's igb takes the longest tagged frames only then.
+#[test]
+fn a_port_that_filters_no_tags_is_a_trunk() {
+    let desk = new_driver("--c");
+    let demand =
+        r#"if (!if_vlantrunkinuse(iflib_get_ifp(ctx))) panic("no trunk"); if_foreach_llmaddr("#;
+    desk.edit("nic.c", "if_foreach_llmaddr(", demand);
+    run_at(&desk, "gcc", BRIEFLY).exits(0);
+}
+
 /// FreeBSD's ixgbe strips no tag before it has heard of a VLAN.
 #[test]
 fn a_driver_that_strips_only_for_vlans_is_given_one() {

@@ -58,8 +58,7 @@ static void set_switches(if_ctx_t ctx, nb_net_capabilities_t wanted)
 /* Some drivers strip tags, or leave room for them, only once there is a VLAN. Unfiltered, any will do. */
 static void set_stand_in_vlan(if_ctx_t ctx)
 {
-	int on = if_getcapenable(ctx->ifp);
-	bool is_wanted = on & IFCAP_VLAN_HWTAGGING && !(on & IFCAP_VLAN_HWFILTER);
+	bool is_wanted = !(if_getcapenable(ctx->ifp) & IFCAP_VLAN_HWFILTER);
 
 	if (is_wanted)
 		ctx->ifp->if_vlantrunk = ctx->ifp->nb_vlans;

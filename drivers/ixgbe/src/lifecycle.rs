@@ -187,6 +187,7 @@ impl Driver for Ixgbe {
         self.chip.check_present()?;
         if self.needs_reset {
             self.reset()?;
+            self.uplink.stop();
         }
         self.queues = rx.len();
         let chip = &self.chip;

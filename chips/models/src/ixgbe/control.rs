@@ -115,6 +115,8 @@ impl I82599 {
                 self.regs[offset] = value;
             }
         }
+        // Linux switches the laser off after each reset, and FreeBSD counts on one to switch it on.
+        self.regs[ESDP] &= !esdp::SDP3;
         if link_reset {
             self.restart_link(bus);
         }

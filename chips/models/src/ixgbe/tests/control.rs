@@ -179,6 +179,15 @@ fn the_cage_shows_its_module(#[case] module: Module, #[case] oui: Option<[u8; 3]
 }
 
 #[rstest]
+fn a_reset_switches_the_laser_on_and_keeps_the_other_pins(mut rig: Rig) {
+    rig.write(ESDP, esdp::SDP3 | esdp::SDP5_DIR);
+    rig.set(CTRL, ctrl::RST);
+    rig.run(20 * MILLISECOND);
+    let pins = esdp::SDP3 | esdp::SDP5 | esdp::SDP5_DIR;
+    assert_eq!(rig.read(ESDP) & pins, esdp::SDP5_DIR);
+}
+
+#[rstest]
 fn the_firmware_sometimes_gets_there_first(mut rig: Rig) {
     let (mut refused, mut owned) = (0, 0);
     for _ in 0..200 {
