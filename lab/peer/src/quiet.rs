@@ -22,6 +22,8 @@ const OFFLOADS: [&str; 9] = [
 /// With one of these on, a frame that was sent right would arrive wrong.
 const FATAL: [&str; 5] = ["rx-gro", "rx-gro-hw", "rx-lro", "rx-fcs", "loopback"];
 
+const PAUSE: &str = "pause";
+
 type Undo = Box<dyn FnOnce(&Interface) -> io::Result<()> + Send>;
 
 /// An interface that is silenced and up. Dropping this puts it back as it was.
@@ -62,6 +64,8 @@ impl Quiet {
         if !self.changes.is_empty() {
             outcome = self.set_up(false);
         }
+        // Pause goes first. ixgbe refuses to negotiate it on a 10G link, which a later reset may bring up.
+        self.changes.sort_by_key(|&(what, _)| what == PAUSE);
         while let Some((what, undo)) = self.changes.pop() {
             let undone = undo(&self.interface).map_err(cannot(&format!("restore {what}")));
             outcome = outcome.and(undone);
@@ -124,7 +128,7 @@ impl Quiet {
             // A driver may take the setting and still report a failure.
             let _ = self.interface.set_pause([0; 3]);
             if self.interface.pause().is_ok_and(|now| now != before) {
-                self.remember("pause", move |interface| interface.set_pause(before));
+                self.remember(PAUSE, move |interface| interface.set_pause(before));
             }
         }
     }
