@@ -30,10 +30,8 @@ impl<R: Read> Frames<R> {
 
     /// Waits for the next frame.
     pub fn read(&mut self) -> io::Result<&[u8]> {
-        if self.stream.buffer().is_empty() {
-            if std::mem::take(&mut self.from_last_read) > 1 {
-                thread::sleep(NAP);
-            }
+        if self.stream.buffer().is_empty() && std::mem::take(&mut self.from_last_read) > 1 {
+            thread::sleep(NAP);
         }
         let mut len = [0; 4];
         self.stream.read_exact(&mut len)?;
