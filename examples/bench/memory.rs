@@ -23,6 +23,7 @@ pub fn peak_kibibytes(nicbench: &Nicbench, words: &str) -> Result<u64> {
         harness = harness.max(peak_of(&pid));
         stack = children(&pid)
             .iter()
+            .filter(|it| is_a_stack(it))
             .map(|it| peak_of(it))
             .fold(stack, u64::max);
         thread::sleep(LOOK_EVERY);
@@ -33,6 +34,12 @@ pub fn peak_kibibytes(nicbench: &Nicbench, words: &str) -> Result<u64> {
         "/proc shows no peaks, or no children"
     );
     Ok(harness + stack)
+}
+
+/// Until its exec, a child shows its parent's memory.
+fn is_a_stack(pid: &str) -> bool {
+    let program = fs::read_link(format!("/proc/{pid}/exe"));
+    program.is_ok_and(|it| it.to_string_lossy().contains("memfd:stack"))
 }
 
 /// Zero for a process that has ended.
